@@ -1,0 +1,1 @@
+"""Causal learning across organisations that cannot pool their data."""

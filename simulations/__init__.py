@@ -1,0 +1,1 @@
+"""Federations on one machine: synthetic cases, their metrics, the in-process Grid."""
