@@ -1,0 +1,103 @@
+"""Progress and failures, on their way from the ServerApp to the person who started the run.
+
+Flower hands back only a run's log and a status line. To show clean progress, and to raise the
+very error that the ServerApp raised, a launcher names a file in the run config; the ServerApp
+appends one JSON event a line to it. Both are on one machine, as the result folder requires.
+"""
+
+import json
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from fedmethods.errors import FedappsError
+
+Progress = Callable[[str], None]
+RunConfig = Mapping[str, bool | int | float | str]
+
+EVENTS_KEY = "launcher-events"
+"""The run-config key that names the events file. It is no setting: only launchers write it."""
+
+_FLOWER_LOG = logging.getLogger("flwr")
+
+
+@contextmanager
+def reporting(run_config: RunConfig) -> Iterator[Progress]:
+    """Wrap a ServerApp's work, and yield the function that reports its progress.
+
+    An exception is reported and then raised on, so that Flower marks the run as failed.
+    """
+    events_file = run_config.get(EVENTS_KEY)
+    if events_file and not Path(str(events_file)).is_file():
+        raise FedappsError(_OTHER_MACHINE)
+
+    def send(**event: object) -> None:
+        if events_file:
+            with Path(str(events_file)).open("a", encoding="utf-8") as stream:
+                stream.write(json.dumps(event) + "\n")
+
+    def progress(text: str) -> None:
+        _FLOWER_LOG.info("%s", text)
+        send(progress=text)
+
+    try:
+        yield progress
+    except FedappsError as error:
+        _FLOWER_LOG.addFilter(_replace_traceback_with_message)
+        kinds = [kind.__name__ for kind in type(error).__mro__]
+        send(error=str(error), detail=error.detail, kinds=kinds)
+        raise
+
+
+_OTHER_MACHINE = (
+    "The SuperLink cannot see the files of the command that started this run. Run fedapps on the "
+    "SuperLink's machine and as the SuperLink's user, because the result is written there."
+)
+
+
+def _replace_traceback_with_message(record: logging.LogRecord) -> bool:
+    """Make Flower log an expected failure as its message, which a traceback would bury."""
+    error = record.exc_info[1] if record.exc_info else None
+    if isinstance(error, FedappsError):
+        record.msg, record.args = "%s", ("\n".join(filter(None, [str(error), error.detail])),)
+        record.exc_info = None
+    return True
+
+
+class EventReader:
+    """The launcher's end of the events file, which it creates."""
+
+    def __init__(self, path: Path, progress: Progress) -> None:
+        path.touch()
+        self.path = path
+        self.error: FedappsError | None = None
+        self._progress = progress
+        self._bytes_read = 0
+
+    def catch_up(self) -> None:
+        """Pass on the progress reported since the last call, and keep any error."""
+        with self.path.open("rb") as stream:
+            stream.seek(self._bytes_read)
+            # A line without its line end is still being written.
+            lines = [line for line in stream if line.endswith(b"\n")]
+        for line in lines:
+            self._bytes_read += len(line)
+            event = json.loads(line)
+            if "progress" in event:
+                self._progress(event["progress"])
+            else:
+                kind = _nearest_known_kind(event["kinds"])
+                self.error = kind(event["error"], detail=event["detail"])
+
+
+def _nearest_known_kind(ancestry: list[str]) -> type[FedappsError]:
+    """Return the most specific error class that this process knows: a plug-in's may be unknown."""
+    known = {kind.__name__: kind for kind in _with_subclasses(FedappsError)}
+    return next(known[name] for name in ancestry if name in known)
+
+
+def _with_subclasses(kind: type[FedappsError]) -> Iterator[type[FedappsError]]:
+    yield kind
+    for subclass in kind.__subclasses__():
+        yield from _with_subclasses(subclass)
