@@ -1,0 +1,1 @@
+"""The settings and messages of the classification strategies."""

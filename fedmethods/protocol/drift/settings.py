@@ -1,0 +1,106 @@
+"""The `drift` table of a study."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from fedmethods.protocol.section import Section
+
+
+class DriftSettings(Section):
+    """How a classifier is trained. A strategy ignores the settings of parts that it lacks."""
+
+    rounds: int = Field(15, ge=1, description="Rounds of training.")
+    steps: int = Field(20, ge=1, description="Gradient steps that each site takes in a round.")
+    batch_size: int = Field(64, ge=2, description="Rows in a gradient step.")
+    learning_rate: float = Field(0.04, gt=0, description="Step size of SGD with momentum 0.9.")
+    weight_decay: float = Field(0.01, ge=0, description="L2 penalty on the network's weights.")
+    encoder: str = Field(
+        "auto",
+        description="`mlp`, `cnn`, `resnet`, or the name of a `fedapps.encoders` entry point. "
+        "`auto` is `cnn` for images and `mlp` otherwise.",
+    )
+    image_size: int = Field(
+        32, ge=8, le=256, description="Pictures in image folders are resized to this many pixels."
+    )
+    threads: int = Field(
+        1,
+        ge=1,
+        description="CPU threads for torch. More speed up images, and change the model's rounding.",
+    )
+    average_encoder: bool = Field(
+        True,
+        description="Whether `fedcausal-dyn` averages the encoder and heads. If not, each site "
+        "keeps its own and a new site has no model.",
+    )
+    invariance_weight: float = Field(
+        0.1,
+        ge=0,
+        description="Weight of the adversarial loss that hides the site in the causal features. "
+        "0 switches it off.",
+    )
+    capture_weight: float = Field(
+        0.1,
+        ge=0,
+        description="Weight of the loss that gathers what marks a site in the spurious head. "
+        "0 switches it off.",
+    )
+    alignment_weight: float = Field(
+        0.5,
+        ge=0,
+        description="Weight of the loss that pulls features to their class's prototype. "
+        "0 switches it off.",
+    )
+    mixup: bool = Field(
+        True,
+        description="Whether sites upload rows of mixed features for the global classifier and "
+        "the discriminator. With `false` no row-level release is needed.",
+    )
+    reliability: Literal["auto", "agreement", "accuracy", "consistency", "none"] = Field(
+        "auto",
+        description="How sites are weighted: by `agreement` of their class means with the other "
+        "sites', by their own validation `accuracy`, by the `consistency` of their features "
+        "within a class, or by rows alone (`none`). `auto` is the strategy's own choice.",
+    )
+    windows: int = Field(
+        4, ge=1, le=100, description="Each site cuts its time column into this many windows."
+    )
+    drift_penalty: float = Field(
+        1000.0,
+        ge=0,
+        description="How strongly the stable predictor avoids directions whose link to the label "
+        "changes over time. 0 switches the drift filter off.",
+    )
+    site_penalty: float = Field(
+        1.0,
+        ge=0,
+        description="How strongly the linear head avoids directions whose link to the label "
+        "differs between sites. 100 helps at a new site and costs accuracy at known ones.",
+    )
+    validation: float = Field(
+        0.1,
+        gt=0,
+        le=0.5,
+        description="Share of each site's rows held out: the latest, where there is a time column.",
+    )
+    compare_alone: bool = Field(
+        True, description="Whether each site also trains alone, to see what it gains by joining."
+    )
+    positive: str | None = Field(
+        None,
+        coerce_numbers_to_str=True,
+        description="Of two classes, the one that PR-AUC and the threshold are about. "
+        "Default: the rarer.",
+    )
+    threshold: float | None = Field(
+        None,
+        gt=0,
+        lt=1,
+        description="Predict the positive class from this probability up. Default: 0.5, or for a "
+        "class under 20% of the rows the value with the best F1 on the validation rows.",
+    )
+    warm_start: str | None = Field(
+        None,
+        description="The folder of an earlier run, whose network and record of drift this run "
+        "carries on.",
+    )
