@@ -1,0 +1,63 @@
+"""Which entries of a data folder are sites."""
+
+import re
+from pathlib import Path
+
+from fedmethods.errors import InputError
+
+TEXT_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".psv", ".txt", ".dat"})
+WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
+PARQUET_SUFFIXES = frozenset({".parquet", ".pq"})
+TABLE_SUFFIXES = TEXT_SUFFIXES | WORKBOOK_SUFFIXES | PARQUET_SUFFIXES
+IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp"})
+
+MAX_SITES = 1000
+"""More files than this are one file for each patient or day, not a federation."""
+
+# Hidden files, Office's lock files, and what macOS adds to an archive.
+_STRAY_PREFIXES = (".", "~", "__MACOSX")
+_DOCUMENT = re.compile(
+    r"(read[ _-]?me|licen[cs]e|changelog|notes?|codebook|data[ _-]?dictionary|requirements)"
+    r"([ _.-](first|en|v?\d+))?",
+    re.IGNORECASE,
+)
+
+
+def find_sites(folder: Path) -> dict[str, Path]:
+    """Return each site's table, `.npz` file or image folder, by the site's name and sorted by it.
+
+    A site's name is its file's stem. Documents, lock files, hidden files and site files are
+    passed over.
+    """
+    if not folder.is_dir():
+        problem = "is a file" if folder.exists() else "does not exist"
+        raise InputError(f"The data folder '{folder}' {problem}. Give a folder of one file a site.")
+    sites: dict[str, Path] = {}
+    for path in sorted(filter(_holds_a_site, folder.iterdir())):
+        name = path.name if path.is_dir() else path.stem
+        if name in sites:
+            raise InputError(
+                f"'{sites[name].name}' and '{path.name}' in '{folder}' would both be the site "
+                f"'{name}'. Move one of them out of the folder, or rename it."
+            )
+        sites[name] = path
+    if not sites:
+        raise InputError(
+            f"The data folder '{folder}' holds no site. Put in it one file for each site (CSV, "
+            "TSV, Excel, Parquet or NPZ), or a folder of images with a sub-folder for each class."
+        )
+    if len(sites) > MAX_SITES:
+        raise InputError(
+            f"The data folder '{folder}' holds {len(sites):,} sites, and the limit is "
+            f"{MAX_SITES:,}. Each file is a site: join the files that belong to the same one."
+        )
+    return dict(sorted(sites.items()))
+
+
+def _holds_a_site(path: Path) -> bool:
+    if path.name.startswith(_STRAY_PREFIXES):
+        return False
+    if path.is_dir():
+        return any(image.suffix.lower() in IMAGE_SUFFIXES for image in path.glob("*/*"))
+    is_data = path.suffix.lower() in TABLE_SUFFIXES | {".npz"}
+    return is_data and not _DOCUMENT.fullmatch(path.stem)
