@@ -1,0 +1,1 @@
+"""Settings and messages of the Granger strategies and of diagnosis."""
