@@ -1,0 +1,1 @@
+"""The mathematics of federated causal discovery: I-PERI and its extensions."""

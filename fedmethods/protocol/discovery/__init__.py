@@ -1,0 +1,1 @@
+"""What the coordinator and the sites agree on for causal discovery."""

@@ -1,0 +1,54 @@
+"""The `[discovery]` table of a study."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from fedmethods.protocol.section import Section
+
+
+class DiscoverySettings(Section):
+    """Settings of `iperi-plus`, `iperi-scores`, `iperi` and `peri`."""
+
+    tiers: tuple[tuple[str, ...], ...] = Field(
+        default=(),
+        description="Groups of variables, earliest first. No variable causes one in an earlier "
+        "group. A variable in no group is unconstrained.",
+    )
+    required: tuple[tuple[str, str], ...] = Field(
+        default=(),
+        description="Edges `[cause, effect]` that the graph must hold. They are marked as assumed.",
+    )
+    forbidden: tuple[tuple[str, str], ...] = Field(
+        default=(),
+        description="Edges `[cause, effect]` that the graph must not hold. The opposite "
+        "direction stays possible unless it is listed too.",
+    )
+    nonlinear: bool = Field(
+        default=False,
+        description="Let each continuous cause act through a piecewise linear curve, at the "
+        "cost of one more round. For `iperi-plus` and `iperi-scores`.",
+    )
+    trim: bool = Field(
+        default=True,
+        description="Have each site leave out rows that lie wildly far from its others "
+        "(Mahalanobis distance, tail below 1e-8). For `iperi-plus` and `iperi-scores`.",
+    )
+    local_search: Literal["order", "pc", "ges"] = Field(
+        default="order",
+        description="How a site learns its own graph in `iperi` and `peri`: the built-in search "
+        "over variable orders, or causal-learn's PC or GES.",
+    )
+    stability: bool = Field(
+        default=False,
+        description="Report how often each edge returns when one site is left out, and when the "
+        "moments are resampled. For `iperi-plus`; it needs no further round.",
+    )
+    resamples: int = Field(
+        default=30, ge=1, le=10_000, description="How many resamples `stability` draws."
+    )
+    site_differences: bool = Field(
+        default=False,
+        description="Report which site differs from the others at which variable. For "
+        "`iperi-plus`; it needs no further round.",
+    )
