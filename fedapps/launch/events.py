@@ -7,6 +7,7 @@ appends one JSON event a line to it. Both are on one machine, as the result fold
 
 import json
 import logging
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,20 +18,34 @@ Progress = Callable[[str], None]
 RunConfig = Mapping[str, bool | int | float | str]
 
 EVENTS_KEY = "launcher-events"
-"""The run-config key that names the events file. It is no setting: only launchers write it."""
+"""The run-config key that names the events file."""
+
+ENROLLED_KEY = "launcher-enrolled"
+"""The run-config key that lists the enrolled sites: a ServerApp sees only those that are online."""
+
+LAUNCHER_KEYS = frozenset({EVENTS_KEY, ENROLLED_KEY})
+"""Run-config keys that are no settings: only launchers write them."""
 
 _FLOWER_LOG = logging.getLogger("flwr")
 
 
+def enrolled_sites(run_config: RunConfig) -> tuple[str, ...]:
+    """Return the sites that the coordinator has enrolled, or none if no launcher has said."""
+    return tuple(json.loads(str(run_config.get(ENROLLED_KEY, "[]"))))
+
+
 @contextmanager
 def reporting(run_config: RunConfig) -> Iterator[Progress]:
-    """Wrap a ServerApp's work, and yield the function that reports its progress.
+    """Wrap all of a ServerApp's work, and yield the function that reports its progress.
 
     An exception is reported and then raised on, so that Flower marks the run as failed.
     """
     events_file = run_config.get(EVENTS_KEY)
-    if events_file and not Path(str(events_file)).is_file():
-        raise FedappsError(_OTHER_MACHINE)
+    if events_file and not os.access(str(events_file), os.W_OK):
+        raise FedappsError(
+            "The SuperLink cannot reach the files of the command that started this run. Run "
+            "fedapps on the SuperLink's machine and as its user, because it writes the result."
+        )
 
     def send(**event: object) -> None:
         if events_file:
@@ -48,12 +63,7 @@ def reporting(run_config: RunConfig) -> Iterator[Progress]:
         kinds = [kind.__name__ for kind in type(error).__mro__]
         send(error=str(error), detail=error.detail, kinds=kinds)
         raise
-
-
-_OTHER_MACHINE = (
-    "The SuperLink cannot see the files of the command that started this run. Run fedapps on the "
-    "SuperLink's machine and as the SuperLink's user, because the result is written there."
-)
+    send(done=True)
 
 
 def _replace_traceback_with_message(record: logging.LogRecord) -> bool:
@@ -71,12 +81,13 @@ class EventReader:
     def __init__(self, path: Path, progress: Progress) -> None:
         path.touch()
         self.path = path
+        self.done = False
         self.error: FedappsError | None = None
         self._progress = progress
         self._bytes_read = 0
 
     def catch_up(self) -> None:
-        """Pass on the progress reported since the last call, and keep any error."""
+        """Pass on the progress reported since the last call, and note how the work ended."""
         with self.path.open("rb") as stream:
             stream.seek(self._bytes_read)
             # A line without its line end is still being written.
@@ -86,6 +97,8 @@ class EventReader:
             event = json.loads(line)
             if "progress" in event:
                 self._progress(event["progress"])
+            elif "done" in event:
+                self.done = True
             else:
                 kind = _nearest_known_kind(event["kinds"])
                 self.error = kind(event["error"], detail=event["detail"])

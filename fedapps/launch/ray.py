@@ -1,0 +1,101 @@
+"""Run on Flower's Simulation Runtime, through a SuperLink that exists for this run alone.
+
+The SuperLink that `flwr run` starts stays alive, and passes the directory and environment of its
+first caller to every later run. A private one has neither fault, and lets us switch off telemetry.
+"""
+
+import importlib.util
+import os
+import site
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from fedapps.launch.control import Control, Simulation
+from fedapps.launch.environment import flower_environment
+from fedapps.launch.events import Progress, RunConfig
+from fedapps.launch.processes import LOOPBACK, free_port, kept, unwinding_on_termination
+from fedapps.launch.runs import last_lines, run_to_end
+from fedmethods.errors import FedappsError, InputError
+
+# Each worker imports the scientific stack, and perhaps torch: up to half a gigabyte.
+_MOST_WORKERS = 16
+# Ray puts Unix sockets 70 characters below its folder, and macOS allows a socket's path 103.
+_LONGEST_TEMPORARY_ROOT = 16
+_USER_HOME = "FEDAPPS_USER_HOME"
+
+
+def run_on_ray(run_config: RunConfig, nodes: int, progress: Progress) -> None:
+    """Run fedapps on `nodes` simulated nodes, and raise what its ServerApp raised."""
+    if importlib.util.find_spec("ray") is None:
+        raise InputError(
+            "Running on Ray needs Ray, which is not installed. Install it with "
+            '`pip install "fedapps[simulation]"`, or use `--on inprocess`.'
+        )
+    simulation = Simulation(nodes=nodes, workers=min(nodes, _usable_cpus(), _MOST_WORKERS))
+    progress(f"Starting Flower's Simulation Runtime with {nodes} nodes")
+    with unwinding_on_termination(), _private_superlink() as control:
+        run_to_end(control, run_config, progress, simulation)
+
+
+@contextmanager
+def _private_superlink() -> Iterator[Control]:
+    root = tempfile.gettempdir()
+    with tempfile.TemporaryDirectory(
+        prefix="fedapps-", dir=root if len(root) <= _LONGEST_TEMPORARY_ROOT else "/tmp"
+    ) as name:
+        folder = Path(name)
+        # Ray's workers import from the working directory first, so it must hold nothing.
+        empty = folder / "empty"
+        empty.mkdir()
+        port = free_port()
+        command = ["flower-superlink", "--insecure", "--simulation"]
+        command += ["--host", LOOPBACK, "--port", str(port)]
+        environment = flower_environment(folder / "flower") | _ray_environment(folder)
+        log = folder / "superlink.log"
+        with (
+            log.open("wb") as output,
+            # No grace: all that these processes hold is about to be deleted.
+            kept(command, environment=environment, directory=empty, grace=0, output=output) as link,
+            Control(f"{LOOPBACK}:{port}", tls=False) as control,
+        ):
+            if not control.wait_until_up(link):
+                raise FedappsError(
+                    "Flower's SuperLink did not start.",
+                    detail=last_lines(log.read_text(errors="replace")),
+                )
+            yield control
+
+
+def _ray_environment(folder: Path) -> dict[str, str]:
+    """Return what keeps Ray on this machine and its files in `folder`."""
+    # Even with usage statistics off, Ray asks cloud metadata services where it runs, unless this
+    # file is in its home. So Ray gets a home of its own, and our code the user's settings back.
+    (folder / "ray_bootstrap_config.yaml").write_text("{}")
+    home = Path.home()
+    return {
+        "HOME": str(folder),
+        _USER_HOME: str(home),
+        "RAY_RUNTIME_ENV_HOOK": f"{__name__}.{give_workers_the_users_home.__name__}",
+        "PYTHONUSERBASE": site.getuserbase(),
+        "XDG_CACHE_HOME": os.getenv("XDG_CACHE_HOME", str(home / ".cache")),
+        "RAY_TMPDIR": str(folder),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ADDRESS": "local",  # A new instance, never a cluster that the user has running.
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Listen on loopback only, on Linux too.
+        "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # Do not hide the GPU from the workers.
+    }
+
+
+def give_workers_the_users_home(runtime_env: dict[str, Any]) -> dict[str, Any]:
+    """Make `~` in a simulated site's file mean the user's home. Ray calls this as it starts."""
+    variables = {**runtime_env.get("env_vars", {}), "HOME": os.environ[_USER_HOME]}
+    return {**runtime_env, "env_vars": variables}
+
+
+def _usable_cpus() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

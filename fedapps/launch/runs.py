@@ -1,0 +1,94 @@
+"""Submit fedapps to a SuperLink, and follow the run to its end."""
+
+import re
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import tomli_w
+
+from fedapps.launch.control import Control, Run, Simulation, Unreachable
+from fedapps.launch.events import EVENTS_KEY, EventReader, Progress, RunConfig
+from fedmethods.errors import FedappsError
+
+COMPONENTS = {"serverapp": "fedapps.server:app", "clientapp": "fedapps.client:app"}
+
+_POLL_SECONDS = 0.5
+_LOG_LINES_SHOWN = 40
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def run_to_end(
+    control: Control,
+    run_config: RunConfig,
+    progress: Progress,
+    simulation: Simulation | None = None,
+) -> None:
+    """Run the installed fedapps, and raise what its ServerApp raised.
+
+    An interruption stops the run, where `flwr run --stream` would leave it going.
+    """
+    with tempfile.TemporaryDirectory(prefix="fedapps-events-") as folder:
+        events = EventReader(Path(folder, "events.jsonl"), progress)
+        app = thin_app({**run_config, EVENTS_KEY: str(events.path)})
+        run_id = control.start_run(app, simulation)
+        try:
+            failed = _follow(control, run_id, events)
+        except BaseException:
+            with suppress(FedappsError):
+                control.stop_run(run_id)
+            raise
+    if events.error is not None:
+        raise events.error
+    if failed is not None:
+        raise _explain(failed, control.log(run_id))
+
+
+def thin_app(run_config: RunConfig) -> dict[str, bytes]:
+    """Return a Flower app that ships no code and needs no package: it names installed modules.
+
+    The run config goes in as the app's defaults, because Flower refuses undeclared keys.
+    """
+    app = {"publisher": "fedapps", "components": COMPONENTS, "config": dict(run_config)}
+    project = {"project": {"name": "fedapps-run", "version": "1"}, "tool": {"flwr": {"app": app}}}
+    return {"pyproject.toml": tomli_w.dumps(project).encode()}
+
+
+def last_lines(log: str) -> str:
+    """Return the end of a Flower log, where the cause of a crash is."""
+    return "\n".join(_COLOUR_CODE.sub("", log).splitlines()[-_LOG_LINES_SHOWN:])
+
+
+def _follow(control: Control, run_id: int, events: EventReader) -> Run | None:
+    """Wait for the ServerApp's last word, or return the run if it ended without one."""
+    while True:
+        time.sleep(_POLL_SECONDS)
+        # The status is read first, so that no event written before the run ended is missed.
+        try:
+            (run,) = control.runs(run_id)
+        except Unreachable as error:
+            events.catch_up()
+            if events.done or events.error:
+                return None
+            raise FedappsError(
+                f"The SuperLink at {control.address} stopped during the run. Once it is running "
+                "again, repeat the command with --resume to go on from the last complete round."
+            ) from error
+        events.catch_up()
+        if events.done or events.error:
+            return None
+        if run.outcome:
+            return run
+
+
+def _explain(run: Run, log: str) -> FedappsError:
+    if run.outcome == "stopped":
+        return FedappsError(
+            f"Run {run.id} was stopped at the SuperLink. Repeat the command with --resume to go "
+            "on from the last complete round."
+        )
+    return FedappsError(
+        f"Flower ended run {run.id} without a result: {run.details or run.outcome}",
+        detail=last_lines(log),
+    )

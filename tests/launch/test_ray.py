@@ -1,0 +1,125 @@
+"""The Ray launcher, on real Flower and Ray, with a probe app in place of fedapps."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+import clients
+from fedapps.launch.ray import run_on_ray
+from fedmethods.errors import InputError
+
+PROBE = Path(__file__).with_name("probe")
+ROOT = Path(__file__).parents[2]
+
+
+def launch_probe(folder, then, nodes):
+    """Start the probe as a new user would: one CPU, no switch set, the environment not active."""
+    (folder / "clients.py").write_text("raise ImportError('the user\\'s own clients.py')")
+    environment = {
+        "PATH": os.defpath,
+        "HOME": str(folder),
+        "PYTHONPATH": os.pathsep.join([str(PROBE), str(ROOT)]),
+        "PROBE_FOLDER": str(folder),
+        "http_proxy": "http://127.0.0.1:0",  # No port: a request that used this proxy would fail.
+    }
+    return subprocess.Popen(
+        [sys.executable, PROBE / "probe_app.py", then, str(nodes)],
+        cwd=folder,
+        env=environment,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+
+
+def read_until_nodes_have_answered(probe):
+    lines = []
+    while not lines or not lines[-1].startswith("clients "):
+        lines.append(probe.stdout.readline())
+        assert lines[-1], f"the probe ended early: {lines}"
+    return [line.strip() for line in lines], psutil.Process(probe.pid).children(recursive=True)
+
+
+def still_running(processes):
+    return [process for process in processes if process.is_running()]
+
+
+@pytest.fixture(scope="module")
+def terminated_run(tmp_path_factory):
+    """A run on 100 nodes that got SIGTERM while Ray was up."""
+    folder = tmp_path_factory.mktemp("ray")
+    with launch_probe(folder, "wait", nodes=100) as probe:
+        try:
+            lines, family = read_until_nodes_have_answered(probe)
+            names = {process.name() for process in family}
+            directories = {Path(process.cwd()) for process in family}
+            listening = {
+                connection.laddr.ip
+                for process in family
+                for connection in process.net_connections()
+                if connection.status == psutil.CONN_LISTEN
+            }
+        finally:
+            probe.terminate()
+    return {
+        "folder": folder,
+        "lines": lines,
+        "names": names,
+        "directories": directories,
+        "listening": listening,
+        "survivors": still_running(family),
+        "exit code": probe.returncode,
+    }
+
+
+def test_a_hundred_nodes_answer_on_one_cpu(terminated_run):
+    assert "partitions 100" in terminated_run["lines"]
+
+
+def test_a_module_in_the_users_directory_does_not_shadow_ours(terminated_run):
+    assert f"clients {clients.__file__}" in terminated_run["lines"]
+
+
+def test_a_simulated_site_sees_the_users_home(terminated_run):
+    assert f"home {terminated_run['folder']}" in terminated_run["lines"]
+
+
+def test_no_process_tries_to_reach_another_machine(terminated_run):
+    watched = (terminated_run["folder"] / "watched").read_text()
+    outbound = terminated_run["folder"] / "outbound"
+
+    # Flower posts telemetry from the first, and Ray probes metadata services from the second.
+    assert "flwr-simulation" in watched
+    assert "dashboard" in watched
+    assert not outbound.exists(), outbound.read_text()
+
+
+def test_everything_listens_on_loopback_only(terminated_run):
+    assert {ip.removeprefix("::ffff:") for ip in terminated_run["listening"]} == {"127.0.0.1"}
+
+
+def test_sigterm_leaves_no_process_and_no_folder(terminated_run):
+    assert "raylet" in terminated_run["names"]
+    assert terminated_run["exit code"] == 128 + signal.SIGTERM
+    assert terminated_run["survivors"] == []
+    assert not any(directory.exists() for directory in terminated_run["directories"])
+
+
+def test_a_bug_in_the_serverapp_is_a_failure_with_its_traceback(tmp_path):
+    with launch_probe(tmp_path, "crash", nodes=2) as probe:
+        output = probe.stdout.read()
+
+    assert probe.returncode == 1
+    assert "FedappsError: Flower ended run" in output
+    assert "ZeroDivisionError: a bug" in output
+
+
+def test_a_missing_ray_gives_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+
+    with pytest.raises(InputError, match=r'pip install "fedapps\[simulation\]"'):
+        run_on_ray({}, 2, print)
