@@ -1,19 +1,14 @@
 """Run on a SuperLink that is already running, named by a connection in Flower's configuration."""
 
 import json
-import os
-import ssl
-import tomllib
 from pathlib import Path
-from typing import Any
 
 from fedapps.launch.control import Control, Unreachable
 from fedapps.launch.events import ENROLLED_KEY, Progress, RunConfig
+from fedapps.launch.flower_config import BUILT_IN_RUNNERS, config_file, connections, is_managed
 from fedapps.launch.processes import unwinding_on_termination
 from fedapps.launch.runs import run_to_end
 from fedmethods.errors import InputError
-
-BUILT_IN_RUNNERS = ("inprocess", "ray")
 
 
 def run_on_connection(name: str, run_config: RunConfig, progress: Progress) -> None:
@@ -31,33 +26,16 @@ def run_on_connection(name: str, run_config: RunConfig, progress: Progress) -> N
         run_to_end(control, {**run_config, ENROLLED_KEY: json.dumps(enrolled)}, progress)
 
 
-def flower_config_file() -> Path:
-    """Return the file in which Flower keeps this user's connections."""
-    return Path(os.getenv("FLWR_HOME") or Path.home() / ".flwr") / "config.toml"
-
-
-def read_connections() -> dict[str, dict[str, Any]]:
-    """Return each connection's table, by name."""
-    file = flower_config_file()
-    try:
-        tables = tomllib.loads(file.read_text(encoding="utf-8")).get("superlink", {})
-    except FileNotFoundError:
-        return {}
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read Flower's connections from {file}: {error}") from error
-    return {name: table for name, table in tables.items() if isinstance(table, dict)}
-
-
 def _open(name: str) -> Control:
-    connections = read_connections()
-    if name not in connections:
-        usable = [known for known, table in connections.items() if not _is_managed(table)]
+    known = connections()
+    if name not in known:
+        usable = [other for other, table in known.items() if not is_managed(table)]
         raise InputError(
-            f"There is no connection '{name}' in {flower_config_file()}. Choose from: "
+            f"There is no connection '{name}' in {config_file()}. Choose from: "
             f"{', '.join([*BUILT_IN_RUNNERS, *usable])}. `fedapps coordinator init` makes one."
         )
-    table = connections[name]
-    if _is_managed(table):
+    table = known[name]
+    if is_managed(table):
         raise InputError(f"Connection '{name}' is Flower's local simulation. Use `--on ray`.")
     authority = table.get("root-certificates")
     try:
@@ -66,13 +44,8 @@ def _open(name: str) -> Control:
             tls=not table.get("insecure", False),
             authority=Path(authority) if authority else None,
         )
-    except (OSError, ssl.SSLError) as error:
+    except OSError as error:
         raise InputError(
             f"Cannot read {authority}, the root-certificates of connection '{name}': {error}. "
-            f"Correct the path in {flower_config_file()}."
+            f"Correct the path in {config_file()}."
         ) from error
-
-
-def _is_managed(table: dict[str, Any]) -> bool:
-    """Tell whether the connection stands for the SuperLink that `flwr run` starts by itself."""
-    return str(table.get("address", ":local:")).startswith(":local")

@@ -1,0 +1,125 @@
+"""`fedapps site`: set up and run a machine that holds data."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from fedapps.deploy.site import SiteFolder
+
+app = typer.Typer(help="Set up and run a machine that holds data.", no_args_is_help=True)
+
+Folder = Annotated[Path, typer.Argument(help="The site's folder.", show_default=False)]
+
+
+@app.command()
+def init(
+    folder: Folder,
+    invitation: Annotated[Path, typer.Option(help="The coordinator's invitation.toml.")],
+    data: Annotated[Path, typer.Option(help="The site's data file or image folder.")],
+    name: Annotated[
+        str | None, typer.Option(help="The site's name.", show_default="the folder's name")
+    ] = None,
+) -> None:
+    """Make the site's key and its site file. Nothing is sent."""
+    from fedapps.deploy.invitation import Invitation
+    from fedapps.deploy.site import SiteFolder
+
+    site = SiteFolder.create(
+        folder,
+        name=name or folder.resolve().name,
+        data=data,
+        invitation=Invitation.read(invitation),
+    )
+    typer.echo(f"Made the site '{site.name}' in {folder}. Its policy is in {site.file}.")
+    _print_coordinator(site)
+    _print_key(site)
+    typer.echo(f"Next: fedapps site start {folder}")
+
+
+@app.command()
+def start(folder: Folder) -> None:
+    """Answer the coordinator with the installed fedapps, until Ctrl-C or SIGTERM."""
+    from fedapps.deploy.supernode import serve
+
+    serve(_open(folder), typer.echo)
+
+
+@app.command()
+def status(folder: Folder) -> None:
+    """Show whether the site is connected, and if not why. Exits with 1 if it is not."""
+    from fedapps.deploy.printing import print_status
+    from fedapps.deploy.status import site_status
+
+    print_status(site_status(_open(folder)))
+
+
+@app.command()
+def results(folder: Folder) -> None:
+    """List the results that the site has received. `fedapps.load` opens each folder."""
+    from fedapps.deploy.printing import print_columns
+    from fedapps.deploy.status import RESULT_COLUMNS, stored_results
+
+    site = _open(folder)
+    if rows := stored_results(site.store):
+        print_columns([RESULT_COLUMNS, *rows])
+    else:
+        typer.echo(f"Site '{site.name}' has received no result yet.")
+
+
+@app.command()
+def renew(
+    folder: Folder,
+    invitation: Annotated[
+        Path | None, typer.Option(help="A new invitation from the coordinator.")
+    ] = None,
+    new_key: Annotated[
+        bool, typer.Option("--new-key", help="Replace the site's key, as after a revocation.")
+    ] = False,
+) -> None:
+    """Take a new invitation, or make a new key. The name, the policy and the store stay."""
+    from fedapps.deploy.invitation import Invitation
+    from fedmethods.errors import InputError
+
+    site = _open(folder)
+    if invitation is None and not new_key:
+        raise InputError("Say what to renew: `--invitation FILE`, `--new-key`, or both.")
+    if invitation is not None:
+        site.accept(Invitation.read(invitation))
+        _print_coordinator(site)
+    if new_key:
+        site.make_key()
+        _print_key(site)
+    typer.echo("Restart the site if it is running.")
+
+
+@app.command()
+def unit(folder: Folder) -> None:
+    """Print a systemd unit that keeps the site running."""
+    from fedapps.deploy.systemd import site_unit
+
+    typer.echo(site_unit(_open(folder)), nl=False)
+
+
+def _open(folder: Path) -> "SiteFolder":
+    from fedapps.deploy.site import SiteFolder
+
+    return SiteFolder.open(folder)
+
+
+def _print_coordinator(site: "SiteFolder") -> None:
+    invitation = site.invitation()
+    typer.echo(
+        f"It will connect to {invitation.address}. Confirm this fingerprint with the coordinator "
+        f"by another channel:\n  {invitation.fingerprint}"
+    )
+
+
+def _print_key(site: "SiteFolder") -> None:
+    from fedapps.deploy.keys import key_fingerprint
+
+    typer.echo(
+        f"Send {site.public_key_file} to the coordinator, who will see this fingerprint on "
+        f"enrolling it:\n  {key_fingerprint(site.public_key().to_pem())}"
+    )

@@ -1,0 +1,1 @@
+"""A federation on real machines: thin services over Flower's SuperLink and SuperNode."""

@@ -1,0 +1,94 @@
+"""The coordinator's service: a SuperLink on loopback, behind the proxy."""
+
+import socket
+import time
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NoReturn
+
+from fedapps.deploy.coordinator import DATABASE_FILE, SERVER_FILE, SETTINGS_FILE, Coordinator
+from fedapps.deploy.folders import running
+from fedapps.deploy.proxy import proxy_command
+from fedapps.launch.control import Control
+from fedapps.launch.environment import flower_environment
+from fedapps.launch.events import Progress
+from fedapps.launch.processes import LOOPBACK, kept, unwinding_on_termination
+from fedmethods.errors import FedappsError, InputError
+
+_GRACE_SECONDS = 10.0
+_POLL_SECONDS = 0.5
+
+
+def control_of(coordinator: Coordinator) -> Control:
+    """Return a client for the coordinator's control port."""
+    coordinator.invitation()  # Gives a clear error if the certificate to trust is unusable.
+    return Control(coordinator.control_address, tls=True, authority=coordinator.trust_file)
+
+
+def serve(coordinator: Coordinator, say: Progress) -> NoReturn:
+    """Run the SuperLink and the proxy until interrupted, or until one of them fails."""
+    settings, started = coordinator.settings, datetime.now(UTC)
+    with unwinding_on_termination(), running(coordinator.folder) as scratch, ExitStack() as stack:
+        if warning := coordinator.certificate_warning():
+            say(warning)
+        _require_free(str(settings.listen), settings.port, "`port` or `listen`")
+        _require_free(LOOPBACK, settings.control_port, "`control-port`")
+        coordinator.publish()
+        nginx = proxy_command(coordinator)
+        environment = flower_environment(scratch / "flower")
+
+        link = stack.enter_context(
+            kept(
+                _superlink_command(coordinator),
+                environment=environment,
+                directory=scratch,
+                grace=_GRACE_SECONDS,
+            )
+        )
+        with control_of(coordinator) as control:
+            if not control.wait_until_up(link):
+                raise FedappsError("The SuperLink did not start. Its output above says why.")
+            _stop_runs_from_before(started, control)
+        proxy = stack.enter_context(
+            kept(nginx, environment=environment, directory=scratch, grace=_GRACE_SECONDS)
+        )
+        say(
+            f"The coordinator is running. Sites connect to {coordinator.invitation().address}. "
+            f"Start a study with `fedapps run STRATEGY --on {settings.connection}`."
+        )
+        while link.poll() is None and proxy.poll() is None:
+            time.sleep(_POLL_SECONDS)
+        failed = "nginx" if link.poll() is None else "The SuperLink"
+        raise FedappsError(f"{failed} stopped, so the coordinator stops too. Start it again.")
+
+
+def _superlink_command(coordinator: Coordinator) -> list[str | Path]:
+    server = coordinator.folder / SERVER_FILE
+    return [
+        "flower-superlink",
+        *("--host", LOOPBACK, "--port", str(coordinator.settings.control_port)),
+        *("--ssl-ca-certfile", coordinator.trust_file),
+        *("--ssl-certfile", server, "--ssl-keyfile", server),
+        *("--database", coordinator.folder / DATABASE_FILE),
+        "--enable-supernode-auth",
+    ]
+
+
+def _stop_runs_from_before(started: datetime, control: Control) -> None:
+    """Close the runs that a crash left open, so that sites are not sent their stale requests."""
+    for run in control.runs():
+        if not run.outcome and run.submitted < started:
+            with suppress(FedappsError):  # The SuperLink may have given up on it meanwhile.
+                control.stop_run(run.id)
+
+
+def _require_free(host: str, port: int, keys: str) -> None:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        raise InputError(
+            f"The coordinator cannot listen on {host}, port {port}: "
+            f"{str(error.strerror).partition(' (')[0]}. Change {keys} in {SETTINGS_FILE}."
+        ) from error

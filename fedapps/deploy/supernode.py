@@ -1,0 +1,135 @@
+"""A site's service: a SuperNode that is kept connected, and the program that does its tasks."""
+
+import secrets
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO, NoReturn
+
+import tomli_w
+
+from fedapps.deploy import installed_only
+from fedapps.deploy.folders import SCRATCH, is_running, running, write_secret
+from fedapps.deploy.invitation import Invitation
+from fedapps.deploy.reachability import obstacle
+from fedapps.deploy.site import SiteFolder
+from fedapps.launch.environment import flower_environment
+from fedapps.launch.events import Progress
+from fedapps.launch.processes import LOOPBACK, free_port, kept, unwinding_on_termination
+from fedmethods.protocol.files import write_whole
+
+CONNECTED = "Connected to the coordinator."
+
+_STATE_FILE = "state"
+_FIRST_PAUSE_SECONDS = 2.0
+_LONGEST_PAUSE_SECONDS = 20.0
+_GRACE_SECONDS = 10.0  # Time to sign off, without which the site cannot reconnect for a minute.
+_POLL_SECONDS = 0.2
+
+
+def serve(site: SiteFolder, say: Progress) -> NoReturn:
+    """Keep the site connected until interrupted, and say why whenever it is not."""
+    installed_only.require_tested_flower()
+    site.require_data()
+    site.public_key()
+    invitation = site.invitation()
+    with unwinding_on_termination(), running(site.folder) as scratch:
+
+        def report(state: str) -> None:
+            if state != connection_state(site):
+                write_whole(scratch / _STATE_FILE, state)
+                say(f"Site '{site.name}': {state}")
+
+        pause = _FIRST_PAUSE_SECONDS
+        while True:
+            problem = obstacle(invitation)
+            if not problem:
+                log = _run_node(site, invitation, scratch, report)
+                problem = _why_it_ended(site, log)
+                if log.connected:
+                    pause = _FIRST_PAUSE_SECONDS
+            report(f"{problem} The site keeps trying.")
+            time.sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+
+def connection_state(site: SiteFolder) -> str | None:
+    """Return what the site's service last reported, or None if it is not running."""
+    if not is_running(site.folder):
+        return None
+    try:
+        return (site.folder / SCRATCH / _STATE_FILE).read_text(encoding="utf-8")
+    except FileNotFoundError:
+        return "Starting."
+
+
+@dataclass
+class _NodeLog:
+    """Passes a SuperNode's output on, and notes what it says of the connection."""
+
+    connected: bool = False
+    refused: bool = False
+
+    def relay(self, output: IO[bytes]) -> None:
+        for line in output:
+            self.connected |= b"SuperNode ID:" in line
+            self.refused |= b"[code: 2004]" in line  # FLEET_NODE_ACTIVATION_FAILED
+            sys.stderr.buffer.write(line)
+            sys.stderr.buffer.flush()
+
+
+def _run_node(
+    site: SiteFolder, invitation: Invitation, scratch: Path, report: Progress
+) -> _NodeLog:
+    """Run a SuperNode and, once it has connected, its task runner, until either ends."""
+    # The node's own port asks for this, so other users of the machine cannot take its tasks.
+    secret = scratch / "secret"
+    write_secret(secret, secrets.token_bytes(32))
+    port = free_port()
+    start = partial(kept, environment=flower_environment(scratch / "flower"), directory=scratch)
+    log = _NodeLog()
+    with ExitStack() as stack:
+        command = _supernode_command(site, invitation, scratch, secret, port)
+        node = stack.enter_context(start(command, grace=_GRACE_SECONDS, output=subprocess.PIPE))
+        relay = threading.Thread(target=log.relay, args=(node.stdout,), daemon=True)
+        relay.start()
+        while relay.is_alive() and not log.connected:
+            relay.join(_POLL_SECONDS)
+        if log.connected:
+            report(CONNECTED)
+            runner = [sys.executable, "-P", "-m", installed_only.__name__]
+            tasks = stack.enter_context(start([*runner, f"{LOOPBACK}:{port}", secret], grace=0))
+            while node.poll() is None and tasks.poll() is None:
+                time.sleep(_POLL_SECONDS)
+    return log
+
+
+def _supernode_command(
+    site: SiteFolder, invitation: Invitation, scratch: Path, secret: Path, port: int
+) -> list[str | Path]:
+    trusted, node_config = scratch / "ca.crt", scratch / "node-config.toml"
+    write_whole(trusted, invitation.authority)
+    # As a file, because Flower's inline form cannot hold every path.
+    write_whole(node_config, tomli_w.dumps({"site-file": str(site.file)}))
+    return [
+        "flower-supernode",
+        *("--superlink", invitation.address, "--root-certificates", trusted),
+        *("--auth-supernode-private-key", site.key_file),
+        *("--node-config", node_config),
+        *("--host", LOOPBACK, "--port", str(port)),
+        *("--isolation", "process", "--superexec-auth-secret-file", secret),
+    ]
+
+
+def _why_it_ended(site: SiteFolder, log: _NodeLog) -> str:
+    if log.refused:
+        return (
+            f"The coordinator refuses this site's key. It must enrol {site.public_key_file.name}, "
+            "or has revoked it. A site that was killed is also refused for up to a minute."
+        )
+    return "The node stopped; the site's output says why."
