@@ -1,0 +1,128 @@
+"""The learning problem of FedGC (arXiv 2501.13890), as we reconstruct it, for one site.
+
+The site's filter gives h from its own readings y alone. It learns θ so that the augmented state
+h + θ y predicts its next readings y⁺, and the coordinator learns the cross blocks Â so that the
+other sites' states z explain that augmentation:
+
+    r = y⁺ − C A (h + θ y)        e = A θ y − Â z        loss = ‖r‖² + ‖e‖²
+
+With ``o = [θ y; Â z]`` the loss is ``oᵀ M o − 2 cᵀ o`` plus a constant. The parameters are
+``w = [vec θ; vec Â]``, where vec stacks rows.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fedmethods.arrays import Floats, Ints
+from fedmethods.granger.kalman import SiteModel
+
+# The default step moves the outputs by about a tenth of their error.
+_RELATIVE_STEP = 0.05
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One row for each usable step: y, z, and what the filter alone leaves, ``y⁺ − C A h``."""
+
+    model: SiteModel
+    readings: Floats
+    states: Floats
+    others: Floats
+    unexplained: Floats
+
+    @classmethod
+    def at(
+        cls, steps: Ints, model: SiteModel, rows: Floats, states: Floats, others: Floats
+    ) -> "Problem":
+        """Take the given steps and their successors. `others` has only those steps already."""
+        ahead = model.observation @ model.transition
+        unexplained = rows[steps + 1] - states[steps] @ ahead.T
+        return cls(model, rows[steps], states[steps], others, unexplained)
+
+    @property
+    def order(self) -> int:
+        """The number of the site's states."""
+        return len(self.model.transition)
+
+    @property
+    def split(self) -> int:
+        """Where vec Â begins in w."""
+        return self.order * self.readings.shape[1]
+
+    @property
+    def size(self) -> int:
+        """The length of w."""
+        return self.split + self.order * self.others.shape[1]
+
+    @cached_property
+    def metric(self) -> Floats:
+        """M."""
+        a = self.model.transition
+        ahead = self.model.observation @ a
+        return np.block([[ahead.T @ ahead + a.T @ a, -a.T], [-a, np.eye(self.order)]])
+
+    @cached_property
+    def targets(self) -> Floats:
+        """c for each row."""
+        pull = self.unexplained @ self.model.observation @ self.model.transition
+        return np.hstack([pull, np.zeros_like(pull)])
+
+    @cached_property
+    def parts(self) -> list[tuple[slice, Floats]]:
+        """For each entry of o: the parameters that it is made from, and their inputs."""
+        inputs = [self.readings] * self.order + [self.others] * self.order
+        ends = np.cumsum([part.shape[1] for part in inputs]).tolist()
+        return [(slice(end - x.shape[1], end), x) for end, x in zip(ends, inputs, strict=True)]
+
+    def outputs(self, parameters: Floats) -> Floats:
+        """Return o for each row."""
+        return np.column_stack([inputs @ parameters[part] for part, inputs in self.parts])
+
+    def gather(self, values: Floats) -> Floats:
+        """Return ``E[Jᵀ v]`` for a vector v in each row, where J = ∂o/∂w."""
+        pairs = zip(values.T, self.parts, strict=True)
+        return np.concatenate([value @ inputs for value, (_, inputs) in pairs]) / len(values)
+
+    def spread(self, middle: Floats) -> Floats:
+        """Return ``E[Jᵀ X J]`` for a symmetric X of shape (outputs, outputs, rows or 1)."""
+        result = np.empty((self.size, self.size))
+        for i, (rows, left) in enumerate(self.parts):
+            for j, (columns, right) in enumerate(self.parts[: i + 1]):
+                block = (left.T * middle[i, j]) @ right / len(left)
+                result[rows, columns], result[columns, rows] = block, block.T
+        return result
+
+    def output_covariances(self, covariance: Floats) -> Floats:
+        """Return ``J Σ Jᵀ``, of shape (outputs, outputs, rows)."""
+        result = np.empty((2 * self.order, 2 * self.order, len(self.readings)))
+        for i, (rows, left) in enumerate(self.parts):
+            for j, (columns, right) in enumerate(self.parts[: i + 1]):
+                through = left @ covariance[rows, columns]
+                result[i, j] = result[j, i] = np.einsum("tk,tk->t", through, right)
+        return result
+
+    def default_step_size(self) -> float:
+        """Return a step size that is small against the curvature of one row's loss."""
+        energies = [np.mean(np.sum(inputs**2, axis=1)) for _, inputs in self.parts]
+        return _RELATIVE_STEP * self.order / float(np.diag(self.metric) @ energies)
+
+
+def replay(problem: Problem, start: Floats, step_size: float, draws: Ints) -> Floats:
+    """Take one gradient step for each drawn row, and return w.
+
+    `start` has shape (runs, size) and `draws` has shape (steps, runs). Neither h nor z depends
+    on w, so a site that holds z gets here what the paper's round for each step would give.
+    """
+    runs, order = len(start), problem.order
+    theta = start[:, : problem.split].reshape(runs, order, -1).copy()
+    cross = start[:, problem.split :].reshape(runs, order, -1).copy()
+    metric, targets = 2 * step_size * problem.metric, 2 * step_size * problem.targets[:, :, None]
+    readings, others = problem.readings[:, :, None], problem.others[:, :, None]
+    for rows in draws:
+        y, z = readings.take(rows, axis=0), others.take(rows, axis=0)
+        move = targets.take(rows, axis=0) - metric @ np.concatenate([theta @ y, cross @ z], axis=1)
+        theta += move[:, :order] * y.mT
+        cross += move[:, order:] * z.mT
+    return np.hstack([theta.reshape(runs, -1), cross.reshape(runs, -1)])

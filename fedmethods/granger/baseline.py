@@ -1,0 +1,118 @@
+"""What the network fails to predict about one site: normally, and in a window of an incident.
+
+A site that only follows a faulty neighbour is still well predicted, however far it strays. The
+site where the fault enters is not. Its surprise is ``ε = y − Cov(y) W ŝ``, with ŝ its states as
+predicted from every site's past.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fedmethods.arrays import Bools, Floats, Ints
+from fedmethods.granger.whitening import whitener
+from fedmethods.granger.windows import Windows, detection_windows
+
+# The limits are checked on the rest of the record, after a refit on this share of it.
+REFIT_SHARE = 0.75
+_RANK_TOLERANCE = 1e-6
+# The surprise is correlated over a few times the model's lags.
+_AUTOCOVARIANCES_PER_LAG = 4
+# A limit is this many times the highest normal score, and never below the lowest.
+_LIMIT_MARGIN = 2.0
+_LOWEST_LIMIT = 10.0
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A site's surprise in normal operation.
+
+    `whitening` makes it white, in coordinates whose long-run covariance is the diagonal
+    `long_run`. `energy_spread` is the standard deviation of its squared length there.
+    """
+
+    loadings: Floats
+    mean: Floats
+    whitening: Floats
+    long_run: Floats
+    energy_spread: float
+    rows: int
+    limit: float
+
+    def whitened(self, rows: Floats, predicted: Floats) -> Floats:
+        """Return the white surprise of standardised rows, NaN where there is no prediction."""
+        return (rows - predicted @ self.loadings.T - self.mean) @ self.whitening
+
+    def scores(self, whitened: Floats, windows: Windows) -> Floats:
+        """Score each window by the larger of a shift in mean and a rise in variance.
+
+        Both are in standard deviations of what normal operation would give.
+        """
+        size = whitened.shape[1]
+        counts = windows.sums(~np.isnan(whitened[:, 0]))
+        known = np.nan_to_num(whitened)
+        squared_means = (windows.sums(known) / counts[:, None]) ** 2
+        # The normal mean is itself an estimate, from `rows` rows.
+        distance = squared_means @ (1 / self.long_run) * counts / (1 + counts / self.rows)
+        shift = (distance - size) / np.sqrt(2 * size)
+        energy = windows.sums(np.einsum("ti,ti->t", known, known))
+        variance = (energy - counts * (squared_means @ np.ones(size))) / (counts - 1)
+        rise = np.sqrt(counts) * (variance - size) / self.energy_spread
+        return np.asarray(np.maximum(shift, rise))
+
+    def sensor_scores(self, whitened: Floats) -> Floats:
+        """Return for each sensor the mean squared part of the surprise that is its alone.
+
+        That is ``(Σ⁻¹ε)_j² / (Σ⁻¹)_jj``, which is about 1 in normal operation.
+        """
+        own = whitened[~np.isnan(whitened[:, 0])] @ self.whitening.T
+        precision = np.sum(self.whitening**2, axis=1)
+        return np.asarray(np.mean(own**2, axis=0) / np.maximum(precision, _RANK_TOLERANCE))
+
+
+def early_rows(present: Bools) -> Bools:
+    """Mark the first `REFIT_SHARE` of the present rows."""
+    seen: Ints = np.cumsum(present)
+    return present & (seen <= REFIT_SHARE * seen[-1])
+
+
+def fit_baseline(
+    rows: Floats, directions: Floats, predicted: Floats, predicted_early: Floats, lags: int
+) -> Baseline:
+    """Describe the normal surprise, and set the limit above which a score is an alarm.
+
+    `predicted_early` comes from a model that saw only the early rows. A baseline that drifts
+    scores high on the late ones, which raises the limit.
+    """
+    present = ~np.isnan(predicted[:, 0])
+    early = early_rows(present)
+    loadings = rows[present].T @ (rows[present] @ directions) / present.sum()
+    baseline = _describe(rows, predicted, loadings, lags)
+    refit = _describe(np.where(early[:, None], rows, np.nan), predicted_early, loadings, lags)
+    late = slice(int(np.flatnonzero(early)[-1]) + 1, None)
+    highest = 0.0
+    for model, whitened in (
+        (baseline, baseline.whitened(rows, predicted)),
+        (refit, refit.whitened(rows[late], predicted_early[late])),
+    ):
+        windows = detection_windows(~np.isnan(whitened[:, 0]), baseline.rows)
+        highest = float(model.scores(whitened, windows).max(initial=highest))
+    return replace(baseline, limit=max(_LOWEST_LIMIT, _LIMIT_MARGIN * highest))
+
+
+def _describe(rows: Floats, predicted: Floats, loadings: Floats, lags: int) -> Baseline:
+    surprise = rows - predicted @ loadings.T
+    present = ~np.isnan(surprise[:, 0])
+    count = int(present.sum())
+    mean = surprise[present].mean(axis=0)
+    centred = np.where(present[:, None], surprise - mean, 0.0)
+    whitening = whitener(centred.T @ centred / count, _RANK_TOLERANCE)
+    white = centred @ whitening
+    long_run = np.eye(white.shape[1])
+    reach = _AUTOCOVARIANCES_PER_LAG * lags
+    for lag in range(1, min(reach + 1, len(white))):
+        autocovariance = white[lag:].T @ white[:-lag] / count
+        long_run += (1 - lag / (reach + 1)) * (autocovariance + autocovariance.T)
+    variances, axes = np.linalg.eigh(long_run)
+    spread = float(np.einsum("ti,ti->t", white, white)[present].std())
+    return Baseline(loadings, mean, whitening @ axes, variances, spread, count, _LOWEST_LIMIT)

@@ -1,0 +1,145 @@
+"""Finding the readings of an export that say nothing about how the plant behaves.
+
+Readings have shape (steps, sensors), lie on a regular grid, and are NaN where there is none.
+"""
+
+import numpy as np
+from scipy import ndimage
+
+from fedmethods.arrays import Bools, Floats, Ints
+
+# A spike is this many times the 90th percentile of a sensor's step-to-step change away from the
+# median of five readings: about seven standard deviations for white noise.
+_SPIKE_SIZE = 3.0
+_SPIKE_MEDIAN_WIDTH = 5
+# So many outliers among their neighbours are a burst of real activity, and stay.
+_BURST_COUNT = 4
+_NEIGHBOURHOOD = 21
+# A site stands still while its sensors move by less than this share of their usual step.
+_STOPPED_ACTIVITY = 0.2
+# Steps dropped on each side of a stop, to cover the ramps down and up.
+_RAMP_STEPS = 15
+# The usual step is the median, read off the upper quartile (the ratio holds for normal noise) so
+# that a stop which takes half of the record cannot pass for usual.
+_MEDIAN_PER_UPPER_QUARTILE = 0.586
+# A sensor that changes on most steps and then repeats one value this often is frozen.
+_FROZEN_STEPS = 20
+_LIVELY_SHARE = 0.8
+# A sensor that the others explain up to this share of its variance is computed from them.
+_TIE_TOLERANCE = 1e-6
+# Covariances come from complete rows while there are this many for each sensor.
+_COMPLETE_ROWS_PER_SENSOR = 10
+_SMALLEST_VARIANCE = 1e-6
+_FILL_BATCH_CELLS = 2**22
+
+
+def spike_limits(readings: Floats) -> Floats:
+    """Return the distance from its running median past which a sensor's reading is a spike."""
+    return _SPIKE_SIZE * _change_quantile(readings, 0.9)
+
+
+def find_spikes(readings: Floats, limits: Floats) -> Bools:
+    """Mark isolated outliers. A sensor with limit 0 moves only by jumps, and has none."""
+    spikes = np.zeros(readings.shape, dtype=bool)
+    for sensor in np.flatnonzero(limits > 0):
+        steps = np.flatnonzero(~np.isnan(readings[:, sensor]))
+        column = readings[steps, sensor]
+        if len(column) < _SPIKE_MEDIAN_WIDTH:
+            continue
+        median = ndimage.median_filter(column, _SPIKE_MEDIAN_WIDTH, mode="mirror")
+        far = np.flatnonzero(np.abs(column - median) > limits[sensor])
+        reach = _NEIGHBOURHOOD // 2
+        company = np.searchsorted(far, far + reach, "right") - np.searchsorted(far, far - reach)
+        spikes[steps[far[company < _BURST_COUNT]], sensor] = True
+    return spikes
+
+
+def find_stops(readings: Floats) -> Bools:
+    """Mark the steps at which the whole site stands still, with the ramps around them."""
+    usual = _MEDIAN_PER_UPPER_QUARTILE * _change_quantile(readings, 0.75)
+    change = np.abs(np.diff(readings[:, usual > 0], axis=0)) / usual[usual > 0]
+    counts = np.sum(~np.isnan(change), axis=1)
+    steps = np.flatnonzero(counts)
+    stopped = np.zeros(len(readings), dtype=bool)
+    if len(steps) < _NEIGHBOURHOOD:
+        return stopped
+    activity = np.nansum(change, axis=1)[steps] / counts[steps]
+    calm = ndimage.median_filter(activity, _NEIGHBOURHOOD, mode="mirror") < _STOPPED_ACTIVITY
+    stopped[steps[calm] + 1] = True
+    return np.asarray(ndimage.maximum_filter1d(stopped, 2 * _RAMP_STEPS + 1), dtype=bool)
+
+
+def find_frozen(readings: Floats) -> Bools:
+    """Mark long runs of one value in sensors that otherwise keep changing."""
+    frozen = np.zeros(readings.shape, dtype=bool)
+    for sensor in np.flatnonzero(np.any(np.diff(readings, axis=0) == 0, axis=0)):
+        steps = np.flatnonzero(~np.isnan(readings[:, sensor]))
+        starts = np.flatnonzero(np.diff(readings[steps, sensor], prepend=np.nan) != 0)
+        lengths = np.diff(starts, append=len(steps))
+        long = lengths >= _FROZEN_STEPS
+        short = lengths[~long]
+        if len(short) >= _FROZEN_STEPS and len(short) > _LIVELY_SHARE * short.sum():
+            frozen[steps[np.repeat(long, lengths)], sensor] = True
+    return frozen
+
+
+def _change_quantile(readings: Floats, level: float) -> Floats:
+    changes = np.abs(np.diff(readings, axis=0)).T
+    if changes.size and not np.isnan(changes).any():
+        return np.asarray(np.quantile(changes, level, axis=1))
+    known = (change[~np.isnan(change)] for change in changes)
+    return np.array([np.quantile(change, level) if len(change) else 0.0 for change in known])
+
+
+def find_ties(readings: Floats) -> Bools:
+    """Mark each varying sensor that is a linear function of those before it."""
+    sensors = readings.shape[1]
+    tied = np.zeros(sensors, dtype=bool)
+    complete = readings[~np.isnan(readings).any(axis=1)]
+    if len(complete) < 2 * (sensors + 1):  # So few rows would tie any columns by chance.
+        return tied
+    centred = complete - complete.mean(axis=0)
+    left = centred.T @ centred
+    total = np.diag(left).copy()
+    for sensor in np.flatnonzero(total > 0):
+        if left[sensor, sensor] < _TIE_TOLERANCE * total[sensor]:
+            tied[sensor] = True
+        else:
+            left = left - np.outer(left[sensor], left[sensor]) / left[sensor, sensor]
+    return tied
+
+
+def blank_precision(standardised: Floats) -> Floats:
+    """Return the inverse covariance of centred readings with blanks, for `fill_blanks`."""
+    read = ~np.isnan(standardised)
+    complete = standardised[read.all(axis=1)]
+    if len(complete) >= _COMPLETE_ROWS_PER_SENSOR * standardised.shape[1]:
+        covariance = complete.T @ complete / len(complete)
+    else:
+        known, counted = np.where(read, standardised, 0.0), read.astype(float)
+        covariance = known.T @ known / np.maximum(counted.T @ counted, 1)
+    variances, directions = np.linalg.eigh(covariance)
+    # Pairwise covariances can have negative eigenvalues, whose size tells their error.
+    floor = max(_SMALLEST_VARIANCE, -2 * float(variances[0]))
+    precision: Floats = (directions / np.maximum(variances, floor)) @ directions.T
+    return precision
+
+
+def fill_blanks(standardised: Floats, precision: Floats) -> Floats:
+    """Fill each blank with its Gaussian conditional mean given the rest of its row.
+
+    For blank cells b and read cells o that is ``-P[b, b]⁻¹ P[b, o] y[o]``. No other row is
+    used, so no time is interpolated. A wholly blank row stays blank.
+    """
+    blank = np.isnan(standardised)
+    counts = blank.sum(axis=1)
+    filled = standardised.copy()
+    for count in np.unique(counts[(counts > 0) & (counts < blank.shape[1])]):
+        rows: Ints = np.flatnonzero(counts == count)
+        for batch in np.array_split(rows, 1 + len(rows) * count**2 // _FILL_BATCH_CELLS):
+            cells = np.nonzero(blank[batch])[1].reshape(len(batch), count)
+            pull = np.take_along_axis(np.nan_to_num(standardised[batch]) @ precision, cells, 1)
+            among_blanks = precision[cells[:, :, None], cells[:, None, :]]
+            solved = np.linalg.solve(among_blanks, pull[:, :, None])
+            filled[batch[:, None], cells] = -solved[:, :, 0]
+    return filled

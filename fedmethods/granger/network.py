@@ -1,0 +1,128 @@
+"""The coordinator's fit of all sites' states: weights, lag, noise, and the test of each pair."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedmethods.arrays import Floats, Ints
+from fedmethods.granger.autoregression import (
+    INSTRUMENT_LAGS,
+    Fit,
+    Noise,
+    corrected_fit,
+    estimate_noise,
+    volatility_weights,
+)
+from fedmethods.granger.baseline import early_rows
+from fedmethods.granger.lagged import Layout, Moments, Series, history_depth
+from fedmethods.granger.same_step import SameStep, copied_signals, same_step_dependence
+from fedmethods.granger.states import ROWS_PER_REGRESSOR
+from fedmethods.granger.wald import BlockTests, block_tests
+
+_DEFAULT_MAX_LAG = 4
+# The chance of taking a longer lag than there is, shared among all blocks and lags.
+_LAG_LEVEL = 0.01
+# The noise added to copied signals, which R then absorbs. States have unit variance.
+_DITHER = 0.01
+# Below this many rows for each state and lag, the fit and its instruments are not determined.
+_FEWEST_ROWS_PER_REGRESSOR = 2
+FEWEST_ROWS = 50
+
+
+def rows_needed(states: int, lags: int) -> int:
+    """Return the fewest usable rows on which a model of this size can be fitted."""
+    return max(FEWEST_ROWS, _FEWEST_ROWS_PER_REGRESSOR * states * (lags + INSTRUMENT_LAGS + 1))
+
+
+def usable_rows(states: Sequence[Floats], lags: int) -> int:
+    """Return how many rows have, at every site, all the history that such a model needs."""
+    present = np.all([~np.isnan(site[:, 0]) for site in states], axis=0)
+    depth = lags + INSTRUMENT_LAGS
+    return int(np.sum(history_depth(present, depth) == depth))
+
+
+def default_max_lag(states: Sequence[Floats]) -> int:
+    """Return the longest lag that the rows can afford."""
+    size = sum(site.shape[1] for site in states)
+    lags = range(_DEFAULT_MAX_LAG, 1, -1)
+    return next((n for n in lags if usable_rows(states, n) >= ROWS_PER_REGRESSOR * size * n), 1)
+
+
+@dataclass(frozen=True)
+class Network:
+    """A fitted model of all sites. `copies` are the sites whose signals repeat another."""
+
+    series: Series
+    weights: Floats
+    plain: Moments
+    fit: Fit
+    noise: Noise
+    copies: list[int]
+
+    @property
+    def layout(self) -> Layout:
+        """Where each site's states lie."""
+        return self.series.layout
+
+    def tests(self, removed: Ints) -> BlockTests:
+        """Test each pair. `removed` counts the regressors that each site took out beforehand."""
+        share = np.maximum.outer(removed, removed) / self.series.length
+        discount = np.maximum(1 - 2 * share, 0.0)
+        return block_tests(self.series, self.weights, self.fit, self.noise, discount=discount)
+
+    def same_step(self) -> SameStep:
+        """Measure what the sites share within one step."""
+        return same_step_dependence(self.plain, self.layout)
+
+    def strongest_lags(self) -> Ints:
+        """Return for each [target, source] pair the lag with the largest coefficients."""
+        size = self.layout.size
+        membership = np.eye(len(self.layout.orders))[self.layout.owner]
+        squares = self.fit.coefficients.reshape(size, -1, size).transpose(1, 0, 2) ** 2
+        return np.asarray(1 + (membership.T @ squares @ membership).argmax(axis=0))
+
+    def early_coefficients(self) -> Floats:
+        """Return the coefficients of a refit on the early rows, for setting alarm limits."""
+        lags = self.fit.lags
+        early = self.weights * early_rows(self.series.depth >= lags)
+        moments = self.series.moments(early, lags, lags)[lags]
+        return corrected_fit(moments, self.noise.covariance).coefficients
+
+
+def fit_network(states: Sequence[Floats], max_lag: int, rng: np.random.Generator) -> Network:
+    """Fit the states, which are of shape (steps, states) for each site and NaN where missing."""
+    deepest = max_lag + INSTRUMENT_LAGS
+    series = Series(states, deepest)
+    even = np.ones(series.length)
+    plain = series.moments(even, max_lag, deepest)
+    copies = copied_signals(plain[deepest], series.layout)
+    if copies:
+        series = Series([s + rng.normal(0, _DITHER, s.shape) for s in states], deepest)
+        plain = series.moments(even, max_lag, max_lag)
+    weights = volatility_weights(series, plain[max_lag])
+    moments = series.moments(weights, 1, deepest)
+
+    def leaves_out_a_lag(lags: int, noise: Noise) -> bool:
+        for longer in range(lags + 1, max_lag + 1):
+            fit = corrected_fit(moments[longer], noise.covariance)
+            p_value = block_tests(series, weights, fit, noise, last_lag_only=True).p_value
+            if np.any(p_value < _LAG_LEVEL / (p_value.size * (max_lag - 1))):
+                return True
+        return False
+
+    for lags in range(1, max_lag + 1):
+        noise = estimate_noise(moments[lags + INSTRUMENT_LAGS], series.layout)
+        if not leaves_out_a_lag(lags, noise):
+            break
+    fit = corrected_fit(moments[lags], noise.covariance)
+    return Network(series, weights, plain[max_lag], fit, noise, copies)
+
+
+def predict(series: Series, coefficients: Floats) -> list[Floats]:
+    """Return each site's states as predicted from all sites' past: NaN without a full past."""
+    size = series.layout.size
+    lags = coefficients.shape[1] // size
+    predicted = series.transformed(np.hstack([np.zeros((size, size)), coefficients]), lags)
+    predicted[:, series.depth < lags] = np.nan
+    return [predicted[block].T for block in series.layout.blocks]

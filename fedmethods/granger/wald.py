@@ -1,0 +1,206 @@
+"""The Wald test of each block of a noise-corrected autoregression.
+
+The error of block (m, n) is the mean of the score ``a[t] = u_m[t] ⊗ (H z[t])_n``, with u the
+residual. Measurement noise makes u a moving average, so the score is correlated over L lags.
+
+All pairs are done at once. An entry of ``a[t] a[t-k]ᵀ`` is a product of two of m's residuals
+times a product of two of n's regressors, so the sum over time for every pair of sites is one
+matrix product of those within-site products.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from fedmethods.arrays import Floats, Ints
+from fedmethods.granger.autoregression import Fit, Noise, clip_relative
+from fedmethods.granger.lagged import Layout, Series, chunks
+
+_MOST_LEVERAGE = 0.99
+# Summed autocovariances need not be positive. They keep at least this share of the variance.
+_LEAST_LONG_RUN_SHARE = 0.1
+_FEWEST_DEGREES = 2
+# Sites go into one matrix product until it has this many columns, which bounds memory.
+_BATCH_COLUMNS = 2048
+NORMAL_95 = 1.959964
+
+
+@dataclass(frozen=True)
+class BlockTests:
+    """For each [target, source] pair of sites: the test, and the size of the block.
+
+    `p_value` is NaN where the rows are too few for the block. `strength` is the block's Frobenius
+    norm, with a 95% interval. `standard_errors` has the shape of the tested coefficients.
+    """
+
+    p_value: Floats
+    strength: Floats
+    low: Floats
+    high: Floats
+    standard_errors: Floats
+
+
+def block_tests(
+    series: Series,
+    weights: Floats,
+    fit: Fit,
+    noise: Noise,
+    *,
+    last_lag_only: bool = False,
+    discount: Floats | None = None,
+) -> BlockTests:
+    """Test every block of the fit against zero, over all its lags or over the last.
+
+    `discount[target, source]` multiplies the statistic, to pay for regressors that the sites
+    removed beforehand.
+    """
+    layout = series.layout
+    first = layout.size * (fit.lags - 1) if last_lag_only else 0
+    residuals, regressors = _score_factors(series, weights, fit, first)
+    valid = series.depth >= fit.lags
+    overlaps = [int(np.sum(valid[lag:] & valid[:-lag])) for lag in range(1, fit.lags + 1)]
+    freedom = (fit.rows - len(fit.gram)) / (1 + 2 * fit.lags)
+
+    p_value, strength, low, high = np.empty((4, len(layout.orders), len(layout.orders)))
+    errors = np.empty((layout.size, len(regressors)))
+    for sources, columns in _batches(layout, len(regressors) // layout.size):
+        for targets, rows in _batches(layout, 1):
+            covariance = _score_covariance(residuals[rows], regressors[columns], fit.rows, overlaps)
+            covariance += _noise_covariance(fit, noise, rows, first + columns)
+            entries = rows[:, None, :, None], columns[None, :, None, :]
+            block = fit.coefficients[:, first:][entries]
+            values = block.reshape(len(targets), len(sources), -1)
+            pairs = np.ix_(targets, sources)
+            solved = np.linalg.solve(covariance, values[..., None])[..., 0]
+            statistic = np.sum(values * solved, axis=-1)
+            if discount is not None:
+                statistic *= discount[pairs]
+            p_value[pairs] = _hotelling(statistic, values.shape[-1], freedom)
+            strength[pairs], low[pairs], high[pairs] = _norm_interval(values, covariance)
+            errors[entries] = np.sqrt(np.einsum("mnqq->mnq", covariance)).reshape(block.shape)
+    return BlockTests(p_value, strength, low, high, errors)
+
+
+def _score_factors(series: Series, weights: Floats, fit: Fit, first: int) -> tuple[Floats, Floats]:
+    """Return the weighted u, inflated for leverage, and H z from its entry `first` on."""
+    size = series.layout.size
+    valid = series.depth >= fit.lags
+    root = np.sqrt(weights / weights[valid].mean()) * valid
+    inverse_root = np.linalg.inv(np.linalg.cholesky(fit.gram))
+    residuals = np.empty((size, series.length))
+    regressors = np.empty((len(fit.gram) - first, series.length))
+    for chunk in chunks(series.length, len(fit.gram)):
+        rows = series.stacked(chunk, fit.lags)
+        rows *= root[chunk]
+        now, past = rows[:size], rows[size:]
+        whitened = inverse_root @ past
+        leverage = np.minimum(np.einsum("it,it->t", whitened, whitened) / fit.rows, _MOST_LEVERAGE)
+        residuals[:, chunk] = (now - fit.coefficients @ past) / np.sqrt(1 - leverage)
+        regressors[:, chunk] = fit.corrected_inverse[first:] @ past
+    return residuals, regressors
+
+
+def _batches(layout: Layout, lags: int) -> Iterator[tuple[Ints, Ints]]:
+    """Yield sites of one order, and the places of their states among so many stacked lags."""
+    for sites, states in layout.groups:
+        places = np.hstack([states + lag * layout.size for lag in range(lags)])
+        count = max(1, _BATCH_COLUMNS // places.shape[1] ** 2)
+        for start in range(0, len(sites), count):
+            yield sites[start : start + count], places[start : start + count]
+
+
+def _score_covariance(
+    residuals: Floats, regressors: Floats, rows: int, overlaps: list[int]
+) -> Floats:
+    """Return the covariance of the mean score, of shape (targets, sources, entries, entries).
+
+    Both inputs have shape (sites, series of the site, steps). `overlaps[k - 1]` counts the pairs
+    of usable rows k steps apart.
+    """
+    targets, height, length = residuals.shape
+    sources, width, _ = regressors.shape
+    sums = np.zeros((2, targets * height**2, sources * width**2))  # at lag 0, and at the others
+    for lag in range(len(overlaps) + 1):
+        for chunk in chunks(length - lag, sum(sums.shape[1:])):
+            later = slice(chunk.start + lag, chunk.stop + lag)
+            left, right = (
+                (factor[:, :, None, later] * factor[:, None, :, chunk]).reshape(count, -1)
+                for factor, count in zip((residuals, regressors), sums.shape[1:], strict=True)
+            )
+            sums[min(lag, 1)] += left @ right.T
+    by_pair = sums.reshape(2, targets, height, height, sources, width, width)
+    entries = height * width
+    same, lagged = by_pair.transpose(0, 1, 4, 2, 5, 3, 6).reshape(2, targets, sources, entries, -1)
+    total = residuals.reshape(-1, length) @ regressors.reshape(-1, length).T
+    mean = total.reshape(targets, height, sources, width).transpose(0, 2, 1, 3) / rows
+    centring = mean.reshape(targets, sources, -1, 1) * mean.reshape(targets, sources, 1, -1)
+    variance = same / rows - centring
+    # With more entries than rows the variance is singular. Such a block is not tested.
+    variance += 1e-10 * np.eye(entries) * np.trace(variance, axis1=2, axis2=3)[..., None, None]
+    lagged = (lagged - sum(overlaps) * centring) / rows
+    long_run = variance + lagged + lagged.mT
+    return clip_relative(long_run, variance, _LEAST_LONG_RUN_SHARE, np.inf) / rows
+
+
+def _noise_covariance(fit: Fit, noise: Noise, rows: Ints, columns: Ints) -> Floats:
+    """Return what the uncertainty of R adds to each block, through ``dB = B (I ⊗ dR) H``."""
+    size = len(noise.covariance)
+    coefficients = fit.coefficients.reshape(size, fit.lags, size)
+    inverse = fit.corrected_inverse[:, columns].reshape(fit.lags, size, *columns.shape)
+    a, b = noise.rows, noise.columns
+    share = np.where(a == b, 0.5, 1.0)
+    # Free entry f stands at (a, b) and (b, a): both places are stacked along the lag axis.
+    right = np.concatenate([inverse[:, b], inverse[:, a]]).transpose(1, 0, 2, 3)
+    right = right.reshape(len(a), 2 * fit.lags, -1)
+    added = []
+    for states in rows:
+        own = coefficients[states]
+        left = share * np.concatenate([own[:, :, a], own[:, :, b]], axis=1)
+        slopes = (left.transpose(2, 0, 1) @ right).reshape(len(a), len(states), *columns.shape)
+        slopes = slopes.transpose(2, 1, 3, 0).reshape(len(columns), -1, len(a))
+        weighted = (slopes.reshape(-1, len(a)) @ noise.uncertainty).reshape(slopes.shape)
+        added.append(weighted @ slopes.mT)
+    return np.array(added)
+
+
+def _hotelling(statistic: Floats, entries: int, freedom: float) -> Floats:
+    """Return p-values that allow for the covariance having only `freedom` degrees of freedom."""
+    left = freedom - entries + 1
+    if left < _FEWEST_DEGREES:
+        return np.full_like(statistic, np.nan)
+    return np.asarray(special.fdtrc(entries, left, statistic * left / (entries * freedom)))
+
+
+def _norm_interval(values: Floats, covariance: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return the norm of each block and a 95% interval for it.
+
+    Error along the block moves the norm either way. Error across it can only add, so the
+    interval reaches further down by what that adds on average.
+    """
+    norm = np.linalg.norm(values, axis=-1)
+    direction = values / np.maximum(norm, 1e-300)[..., None]
+    along = np.einsum("mnp,mnpq,mnq->mn", direction, covariance, direction)
+    across = np.trace(covariance, axis1=2, axis2=3) - along
+    reach = NORMAL_95 * np.sqrt(along)
+    low = np.sqrt(np.maximum(norm**2 - across, 0)) - reach
+    return norm, np.maximum(low, 0), norm + reach
+
+
+def q_values(p_values: Floats) -> Floats:
+    """Return Benjamini–Hochberg q-values over the entries that are not NaN.
+
+    Examples
+    --------
+    >>> q_values(np.array([0.01, np.nan, 0.04])).tolist()
+    [0.02, nan, 0.04]
+    """
+    # scipy.stats has this too, but importing it takes longer than a whole run on eight sites.
+    flat = p_values.ravel()
+    count = int(np.sum(~np.isnan(flat)))
+    order = np.argsort(flat)[:count]
+    scaled = flat[order] * count / np.arange(1, count + 1)
+    adjusted = np.full(len(flat), np.nan)
+    adjusted[order] = np.minimum.accumulate(scaled[::-1])[::-1]
+    return adjusted.reshape(p_values.shape)
