@@ -1,1 +1,50 @@
-"""Causal learning across organisations that cannot pool their data."""
+"""Causal learning across organisations that cannot pool their data.
+
+Only the names that `__init__.pyi` lists are public. Each is imported on first use, so that the
+command line and an edge site pay for nothing that they do not need.
+"""
+
+import os
+import pkgutil
+from typing import Any
+
+# Flower reads these when it is imported. A user's own choice stands.
+os.environ.setdefault("FLWR_TELEMETRY_ENABLED", "0")
+os.environ.setdefault("FLWR_DISABLE_UPDATE_CHECK", "1")
+
+_MODULES = {
+    # Running a study.
+    "fedapps.api": ("run", "diagnose"),
+    "fedapps.results.loading": ("load",),
+    "fedapps.results.result": ("Result",),
+    "fedapps.results.discovery.result": ("DiscoveryResult",),
+    "fedmethods.errors": ("FedappsError", "InputError", "PolicyRefusal", "SiteFailure"),
+    # The strategies, for a ServerApp of your own.
+    "strategies.discovery.iperi": ("IPeri",),
+    "strategies.discovery.iperi_plus": ("IPeriPlus",),
+    "strategies.discovery.iperi_scores": ("IPeriScores",),
+    "strategies.discovery.peri": ("Peri",),
+    # Writing a strategy.
+    "fedmethods.protocol.entry": ("CatalogEntry",),
+    "fedmethods.protocol.messages": ("Release", "Reply", "Request"),
+    "strategies.base": ("Answer", "SiteStrategy"),
+    "strategies.sites": ("Sites",),
+    "clients.client": ("Client", "handles"),
+}
+_EXPORTS = {name: f"{module}:{name}" for module, names in _MODULES.items() for name in names} | {
+    "__version__": "fedmethods.protocol.version:VERSION",
+    "client_app": "fedapps.client:app",
+    "server_app": "fedapps.server:app",
+}
+
+__all__ = sorted(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'fedapps' has no attribute '{name}'")
+    return pkgutil.resolve_name(_EXPORTS[name])
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,221 @@
+"""The one way out of a site: policy, then privacy ledger, then audit log, then the wire."""
+
+import hashlib
+import json
+import pkgutil
+import traceback
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from clients.client import Client
+from clients.ledger import Ledger, Spend
+from clients.site import Premises, Site
+from fedmethods.errors import FedappsError, InputError, PolicyRefusal, SiteFailure
+from fedmethods.protocol.codec import from_bytes, to_bytes
+from fedmethods.protocol.entry import CatalogEntry
+from fedmethods.protocol.files import write_whole
+from fedmethods.protocol.messages import Protection, Release, Reply, Request
+from fedmethods.protocol.settings import Settings
+from fedmethods.protocol.validation import validated
+from fedmethods.protocol.version import code_version
+from fedmethods.protocol.wire import Failure, ReplyHeader, RequestHeader
+
+Listener = Callable[[str, str | Exception], None]
+"""Takes a site's name and a note or error that must stay on this machine."""
+
+
+@dataclass(frozen=True)
+class _Cleared:
+    """A reply that the policy allows and the ledger has been charged for."""
+
+    body: bytes = b""
+    releases: frozenset[Release] = frozenset()
+    warnings: tuple[str, ...] = ()
+    charged: Spend = field(default_factory=Spend)
+
+
+def failure_of(site: str, error: Exception) -> Failure:
+    """Return what the coordinator may learn of an error. Unexpected ones give only their kind."""
+    if isinstance(error, FedappsError):
+        return Failure.of(error)
+    return Failure(
+        "failure",
+        f"Site '{site}' failed with {type(error).__name__}. The error's text stays at the site, "
+        "in its log, because it may quote data.",
+    )
+
+
+def admit(
+    premises: Premises, client: Client, catalog: Collection[CatalogEntry], model_id: str
+) -> None:
+    """Refuse a study that the site's policy or its remaining privacy budget does not allow."""
+    entry, settings = client.site.entry, client.site.settings
+    premises.rules.admit(entry, client.planned_releases(), settings, catalog)
+    if not settings.private:
+        return
+    if premises.file.policy.epsilon_cap is not None and not premises.store.lasting:
+        raise InputError(
+            f"Site '{premises.name}' sets `policy.epsilon-cap` but no `store`, so its ledger would "
+            "not outlast this run. Name a store in its site file."
+        )
+    Ledger(premises.store.ledger_book).admit(premises.rules, model_id, _budget(settings))
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Answers a site's requests. No reply reaches the wire by another way."""
+
+    premises: Premises
+    catalog: Mapping[str, CatalogEntry]
+    listener: Listener
+
+    def answer(self, header: RequestHeader, body: bytes) -> tuple[ReplyHeader, bytes]:
+        """Return the reply to a request, or the reason for none. Both are in the audit log."""
+        name, failure = self.premises.name, None
+        try:
+            cleared = self._clear(header, body)
+        except Exception as error:
+            cleared, failure = _Cleared(), failure_of(name, error)
+            self._keep_at_site(header, error)
+        self._audit(header, cleared, failure)
+        demo = self.premises.demo
+        return ReplyHeader(code_version(), name, cleared.warnings, failure, demo=demo), cleared.body
+
+    def _study(self, header: RequestHeader) -> tuple[CatalogEntry, Settings]:
+        name = self.premises.name
+        if header.version != code_version():
+            raise SiteFailure(
+                f"Site '{name}' runs fedapps {code_version()} and was asked by {header.version}."
+            )
+        settings = validated(Settings, header.settings)
+        if settings.strategy not in self.catalog:
+            raise InputError(
+                f"Site '{name}' has no strategy '{settings.strategy}'. Install its package there."
+            )
+        return self.catalog[settings.strategy], settings
+
+    def _clear(self, header: RequestHeader, body: bytes) -> _Cleared:
+        entry, settings = self._study(header)
+        site = Site(
+            self.premises, entry, settings, model_id=header.model_id, earlier_id=header.earlier_id
+        )
+        client: Client = pkgutil.resolve_name(entry.client)(site)
+        admit(self.premises, client, self.catalog.values(), header.model_id)
+        request_type, handler = client.handler(header.request)
+        reply_type = request_type.reply_type()
+        self._check_declaration(client, reply_type)
+        request = from_bytes(request_type, body)
+
+        def compute() -> bytes:
+            reply = handler(request)
+            if type(reply) is not reply_type:
+                raise TypeError(f"{header.request} must be answered by {reply_type.__name__}")
+            return to_bytes(reply)
+
+        try:
+            if reply_type.protection is Protection.NOISE:
+                content, cost = self._charged(request, settings, header, body, compute)
+            else:
+                content, cost = compute(), Spend()
+        finally:
+            # Warnings depend on the rows, so in a private run they would be an unpaid release.
+            for note in site.notes + (site.warnings if settings.private else []):
+                self._keep_at_site(header, note)
+        warnings = () if settings.private else tuple(dict.fromkeys(site.warnings))
+        return _Cleared(content, reply_type.releases, warnings, cost)
+
+    def _check_declaration(self, client: Client, reply_type: type[Reply]) -> None:
+        """Hold each reply to what the study was admitted for."""
+        settings = client.site.settings
+        refuses = f"Site '{self.premises.name}' refuses to send {reply_type.__name__}"
+        if not reply_type.releases <= client.planned_releases():
+            raise PolicyRefusal(f"{refuses}: it releases more than '{settings.strategy}' declares.")
+        if settings.private and reply_type.protection is Protection.NONE:
+            raise PolicyRefusal(f"{refuses}: the run is private, and that reply has no noise.")
+        if not settings.private and reply_type.protection is Protection.NOISE:
+            raise PolicyRefusal(f"{refuses}: the study sets no `privacy.epsilon` to charge it to.")
+
+    def _charged(
+        self,
+        request: Request[Any],
+        settings: Settings,
+        header: RequestHeader,
+        body: bytes,
+        compute: Callable[[], bytes],
+    ) -> tuple[bytes, Spend]:
+        """Return a noisy reply and what it cost. Asked again, it is the same and free.
+
+        The reply is stored before it is charged, and charged before it is returned. So after a
+        crash at any point, noise that may have left has been paid for and is never drawn anew.
+        """
+        store, model_id, budget = self.premises.store, header.model_id, _budget(settings)
+        share = request.budget_share()
+        if not 0 < share <= 1:
+            raise PolicyRefusal("A private request must spend a share of the run's budget.")
+        cost = budget.share(share)
+        identity = json.dumps([model_id, header.request, header.settings], sort_keys=True)
+        path = store.reply_path(_digest(identity.encode() + body))
+        with store.lock():
+            ledger = Ledger(store.ledger_book)
+            content = path.read_bytes() if path.exists() else None
+            if content is not None and ledger.has_charged(_digest(content)):
+                return content, Spend()
+            # Again, now under the lock: another run may have been charged since.
+            ledger.admit(self.premises.rules, model_id, budget)
+            if not ledger.covers(model_id, cost, budget):
+                raise PolicyRefusal(
+                    f"Site '{self.premises.name}' refuses: this run has spent its "
+                    f"ε = {budget.epsilon:g}, and asks for more."
+                )
+            if content is None:
+                content = compute()
+                write_whole(path, content, durable=store.lasting)
+            ledger.charge(model_id, settings.strategy, _digest(content), cost)
+        return content, cost
+
+    def _audit(self, header: RequestHeader, cleared: _Cleared, failure: Failure | None) -> None:
+        store, digest = self.premises.store, _digest(cleared.body)
+        with store.lock():
+            if self.premises.file.policy.keep_replies and cleared.body:
+                write_whole(store.reply_path(digest), cleared.body, durable=store.lasting)
+            store.audit_log.append(
+                {
+                    "model_id": header.model_id,
+                    "strategy": header.settings.get("strategy"),
+                    "round": header.round,
+                    "request": header.request,
+                    "releases": sorted(cleared.releases),
+                    "bytes": len(cleared.body),
+                    "sha256": digest,
+                    "epsilon": cleared.charged.epsilon,
+                    "warnings": cleared.warnings,
+                    "refusal": failure and failure.message,
+                }
+            )
+
+    def _keep_at_site(self, header: RequestHeader, note: str | Exception) -> None:
+        """Pass on what must not leave. A simulation's result folder never gets it."""
+        if isinstance(note, str):
+            if ("told", note) in self.premises.memory:
+                return
+            self.premises.memory["told", note] = True
+        self.listener(self.premises.name, note)
+        if self.premises.store.lasting:
+            where = f"[{header.model_id} round {header.round}]"
+            self.premises.store.write_log(f"{where} {local_text(note)}")
+
+
+def local_text(note: str | Exception) -> str:
+    """Return a note or an error in full, for the site's own eyes."""
+    if isinstance(note, FedappsError):
+        return f"{note} {note.detail}".strip()
+    return note if isinstance(note, str) else "".join(traceback.format_exception(note))
+
+
+def _budget(settings: Settings) -> Spend:
+    return Spend(settings.privacy.epsilon or 0.0, settings.privacy.delta)
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,143 @@
+"""A site as a handler sees it: its data, its store, and the study that it takes part in."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
+
+from clients.policy import Rules
+from clients.site_file import SiteFile
+from clients.store import ModelPart, Store
+from fedmethods.errors import InputError
+from fedmethods.protocol.entry import CatalogEntry
+from fedmethods.protocol.settings import Settings
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from clients.tables import Needs, ReadPlan, Table
+
+T = TypeVar("T")
+Source: TypeAlias = "Path | DataFrame"
+
+
+@dataclass(frozen=True)
+class Premises:
+    """What a site is, whatever it is asked.
+
+    Attributes
+    ----------
+    source
+        Gives the data. It is a function because a demo's rows depend on the study.
+    memory
+        Spares a process that lives through several rounds from reading the data again.
+    """
+
+    name: str
+    source: Callable[[], Source]
+    store: Store
+    file: SiteFile = field(default_factory=SiteFile)
+    deployed: bool = False
+    demo: bool = False
+    memory: dict[Hashable, Any] = field(default_factory=dict)
+
+    @property
+    def rules(self) -> Rules:
+        """The site's policy."""
+        return Rules(self.name, self.file.policy, self.deployed)
+
+
+class Site:
+    """One site while it answers one request."""
+
+    def __init__(
+        self,
+        premises: Premises,
+        entry: CatalogEntry,
+        settings: Settings,
+        *,
+        model_id: str,
+        earlier_id: str | None = None,
+    ) -> None:
+        self.name = premises.name
+        self.file = premises.file
+        self.entry = entry
+        self.settings = settings
+        self.store: ModelPart = premises.store.part(model_id)
+        """The site's part of this run."""
+        self.earlier: ModelPart | None = premises.store.part(earlier_id) if earlier_id else None
+        """The site's part of the run that this one builds on."""
+        self.warnings: list[str] = []
+        self.notes: list[str] = []
+        self._premises = premises
+
+    @property
+    def source(self) -> Source:
+        """The site's file, image folder or DataFrame."""
+        return self.cached("source", self._premises.source)
+
+    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Return `compute()`, from memory if this process has computed `key` in this run.
+
+        Nothing may rely on a hit: a deployed site starts a new process for every message.
+        """
+        memory = self._premises.memory
+        if key not in memory:
+            memory[key] = compute()
+        return cast(T, memory[key])
+
+    def read_plan(self, needs: "Needs") -> "ReadPlan":
+        """Return how this site reads a table for this study."""
+        from clients.tables import ReadPlan
+
+        allowed = self.file.policy.columns
+        return ReadPlan(
+            site=self.name,
+            reading=self.file,
+            variables=self.settings.declared_variables,
+            columns=self.settings.columns,
+            allowed=None if allowed is None else frozenset(allowed),
+            private=self.settings.private,
+            needs=needs,
+        )
+
+    def table(self, needs: "Needs | None" = None) -> "Table":
+        """Return the site's rows through the one reader, within the policy's columns and rows."""
+        # Imported here so that a round which needs no rows does not pay for pandas.
+        from clients.tables import Needs, read_table
+
+        wanted = needs or Needs()
+        table = self.cached(wanted, lambda: read_table(self.source, self.read_plan(wanted)))
+        self.warnings += table.warnings
+        self.notes += table.details
+        self.require_rows(table.rows)
+        return table
+
+    def warn(self, text: str) -> None:
+        """Put a warning in the result. It leaves the site, so it holds no value or row number.
+
+        In a private run it stays at the site.
+        """
+        self.warnings.append(text)
+
+    def tell(self, text: str) -> None:
+        """Tell the site's own people something. It never leaves the site."""
+        self.notes.append(text)
+
+    def require_rows(self, rows: int) -> None:
+        """Refuse if `rows` is below the policy's minimum."""
+        self._premises.rules.require_rows(rows)
+
+    def require_cells(self, counts: Iterable[float], what: str) -> None:
+        """Refuse if a group is below the policy's minimum. `what` is like "a level of 'ward'"."""
+        self._premises.rules.require_cells(counts, what)
+
+    def load(self, name: str, kind: type[T]) -> T:
+        """Return what an earlier round of this run kept with `store.save`."""
+        value = self.store.load(name, kind)
+        if value is None:
+            raise InputError(
+                f"Site '{self.name}' no longer has '{name}' from an earlier round in its store. "
+                "Restore the store, or start a new run."
+            )
+        return value

@@ -1,0 +1,5 @@
+"""`python -m fedapps`."""
+
+from fedapps.cli import main
+
+main()

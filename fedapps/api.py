@@ -1,0 +1,162 @@
+"""`fedapps.run` and `fedapps.diagnose`: one study, on any of the three runners."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from clients.site import Source
+from fedapps import workspace
+from fedapps.configuration import build_settings, to_run_config
+from fedapps.coordinator import conduct, coordinate, make_strategy
+from fedapps.inprocess import local_grid
+from fedapps.results.loading import load, result_of
+from fedapps.results.result import Result, scratch_folder
+from fedapps.sources import Data, chosen, demo_of, folder_sources, named_sources
+from fedapps.staging import staged
+from fedmethods.errors import InputError
+from fedmethods.protocol.outcome import Outcome
+from fedmethods.protocol.settings import Settings
+from strategies.base import new_model_id
+from strategies.journal import Journal
+
+PathLike = str | os.PathLike[str]
+Progress = Callable[[str], None]
+
+
+def run(
+    strategy: str,
+    data: Data = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    study: PathLike | None = None,
+    out: PathLike | None = None,
+    on: str = "inprocess",
+    resume: bool = False,
+    progress: Progress | None = None,
+) -> Result:
+    """Run a strategy across sites and return its result.
+
+    Parameters
+    ----------
+    strategy
+        A name from `fedapps strategies`, such as "iperi-plus".
+    data
+        A folder with one file for each site, or a file or DataFrame by each site's name.
+        Without it the family's synthetic demo runs, unless `on` names a connection.
+    settings
+        The keys of a study file, nested or dotted. They outrank those in `study`.
+    study
+        A TOML file of settings.
+    out
+        A new folder for the result. Without it nothing is kept until `Result.save`.
+    on
+        "inprocess", "ray" for Flower's Simulation Runtime, or the name of a Flower connection.
+    resume
+        Go on with the run that stopped on its way to `out`.
+    progress
+        Called with a line of text at each step.
+
+    Raises
+    ------
+    InputError
+        If the data or the settings are wrong, or a site's policy refuses the study.
+    FedappsError
+        If the run fails for another reason.
+    """
+    if not (data is None or isinstance(data, str | os.PathLike | Mapping)):
+        raise InputError(
+            f"`data` is a {type(data).__name__}. Give a folder, or a dict with a DataFrame or a "
+            "file for each site's name, such as dict(list(frame.groupby('site')))."
+        )
+    places = {"study": study, "out": out, "data": None if isinstance(data, Mapping) else data}
+    given = {key: value for key, value in places.items() if value is not None}
+    study_settings = build_settings(settings or {}, given, {"strategy": strategy})
+    sources: Mapping[str, Source] | None
+    if isinstance(data, Mapping):
+        study_settings = study_settings.model_copy(update={"data": None})
+        sources = chosen(named_sources(data), study_settings)
+    else:
+        sources = folder_sources(study_settings)
+    progress = progress or (lambda line: None)
+
+    if study_settings.out is not None:
+        folder = Path(study_settings.out)
+        return result_of(_run_into(folder, study_settings, sources, on, resume, progress), folder)
+    if resume:
+        raise InputError("To resume, name the `out` folder that the stopped run had.")
+    scratch = scratch_folder()
+    folder = Path(scratch.name) / "result"
+    if on == "inprocess":
+        outcome = _run_unsaved(folder, study_settings, sources, progress)
+    else:
+        outcome = _run_into(folder, study_settings, sources, on, False, progress)
+    return result_of(outcome, folder, scratch)
+
+
+def diagnose(
+    result: Result | PathLike,
+    data: Data = None,
+    *,
+    start: str | float | None = None,
+    end: str | float | None = None,
+    settings: Mapping[str, Any] | None = None,
+    study: PathLike | None = None,
+    out: PathLike | None = None,
+    on: str = "inprocess",
+    progress: Progress | None = None,
+) -> Result:
+    """Say whether new rows hold an anomaly, when it began, and at which site.
+
+    `result` is a run of "fedgc-plus" on normal operation, or its folder. `start` and `end` narrow
+    the window, in the time column's terms. The other arguments are those of `run`.
+    """
+    baseline = result if isinstance(result, Result) else load(result)
+    window = {"diagnose.from": start, "diagnose.to": end}
+    given = {key: value for key, value in window.items() if value is not None}
+    layer = {**(settings or {}), **given, "diagnose.run": baseline.folder}
+    return run("diagnose", data, settings=layer, study=study, out=out, on=on, progress=progress)
+
+
+def _run_unsaved(
+    folder: Path, settings: Settings, sources: Mapping[str, Source] | None, progress: Progress
+) -> Outcome:
+    """Run in process with no journal, figures or report: nobody has asked to keep them yet."""
+    strategy = make_strategy(settings)
+    with local_grid(settings, sources, folder) as grid:
+        outcome = conduct(strategy, grid, folder, new_model_id(), Journal(), progress)
+    outcome.write(folder)
+    return outcome
+
+
+def _run_into(
+    out: Path,
+    settings: Settings,
+    sources: Mapping[str, Source] | None,
+    on: str,
+    resume: bool,
+    progress: Progress,
+) -> Outcome:
+    if on == "inprocess":
+        with local_grid(settings, sources, workspace.partial_folder(out)) as grid:
+            return coordinate(grid, settings, out, resume=resume, progress=progress)
+    # Starting Flower takes a while, so refuse first whatever can be refused here.
+    make_strategy(settings)
+    workspace.require_free(out)
+    settings = settings.model_copy(update={"out": str(out)})
+    if on == "ray":
+        from fedapps.launch.ray import run_on_ray
+
+        nodes = len(sources) if sources else settings.site_count or demo_of(settings).default_sites
+        with staged(settings, sources) as on_disk:
+            run_on_ray(to_run_config(on_disk, resume=resume), nodes, progress)
+    elif sources is not None:
+        raise InputError(
+            f"With --on {on} each site reads the data that its own site file names. Leave out "
+            "the data, or simulate with --on inprocess or --on ray."
+        )
+    else:
+        from fedapps.launch.connection import run_on_connection
+
+        run_on_connection(on, to_run_config(settings, resume=resume), progress)
+    return Outcome.read(out)

@@ -1,0 +1,46 @@
+"""The catalog's lines for causal discovery."""
+
+from fedmethods.protocol.entry import CatalogEntry
+from fedmethods.protocol.messages import Release
+
+
+def _entry(
+    name: str, strategy: str, summary: str, *releases: Release, private: bool = False
+) -> CatalogEntry:
+    return CatalogEntry(
+        name=name,
+        family="discovery",
+        summary=summary,
+        releases=frozenset({Release.SCHEMA, *releases}),
+        strategy=f"strategies.discovery.{strategy}",
+        client="clients.discovery.client:DiscoveryClient",
+        result="fedapps.results.discovery.result:DiscoveryResult",
+        demo="simulations.discovery.demo:HospitalDemo",
+        private=private,
+    )
+
+
+ENTRIES = (
+    _entry(
+        "iperi-plus",
+        "iperi_plus:IPeriPlus",
+        "Recommended. The most accurate graph, in one round. It sends covariances, not regrets, "
+        "and they show where a site has intervened.",
+        Release.MOMENTS,
+        private=True,
+    ),
+    _entry(
+        "iperi-scores",
+        "iperi_scores:IPeriScores",
+        "The same search on scalar scores, for sites that release nothing else.",
+        Release.SCORES,
+    ),
+    _entry(
+        "iperi",
+        "iperi:IPeri",
+        "I-PERI as published: min-max regret on masked local graphs, to the Φ-CPDAG.",
+        Release.SCORES,
+        private=True,
+    ),
+    _entry("peri", "peri:Peri", "Baseline: min-max regret without the masks.", Release.SCORES),
+)

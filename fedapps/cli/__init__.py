@@ -1,0 +1,55 @@
+"""The `fedapps` command. Each command imports what it needs only when it runs."""
+
+import signal
+import sys
+from types import FrameType
+from typing import Annotated
+
+import typer
+
+from fedapps.cli import run, strategies
+from fedapps.cli.console import print_error
+from fedmethods.errors import FedappsError
+from fedmethods.protocol.version import code_version
+
+app = typer.Typer(
+    help="Causal learning across organisations that cannot pool their data.",
+    no_args_is_help=True,
+    add_completion=False,
+    # A traceback with local variables could print a site's rows.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command("run")(run.run)
+app.command("strategies")(strategies.strategies)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"fedapps {code_version()}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
+def _exit_on_signal(number: int, frame: FrameType | None) -> None:
+    """Unwind, so that locks are released and child processes are ended."""
+    sys.exit(128 + number)
+
+
+def main() -> None:
+    """Run the command. The exit code is 2 for bad input or settings, and 1 for other failures."""
+    signal.signal(signal.SIGTERM, _exit_on_signal)
+    try:
+        app(prog_name="fedapps")
+    except FedappsError as error:
+        print_error(error)
+        sys.exit(error.exit_code)

@@ -1,0 +1,82 @@
+"""What the commands share: their common options, and how they print."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fedapps.results.text import printable
+from fedmethods.errors import FedappsError
+
+if TYPE_CHECKING:
+    from fedapps.results.result import Result
+
+StudyOption = Annotated[
+    Path | None, typer.Option("--study", metavar="FILE", help="A TOML file of settings.")
+]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="One setting, such as seed=1. Repeatable."),
+]
+OutOption = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="A new folder for the result. Default: one under results/."),
+]
+OnOption = Annotated[
+    str,
+    typer.Option(metavar="RUNNER", help="inprocess, ray, or the name of a Flower connection."),
+]
+
+
+def assignments(texts: Sequence[str] | None) -> dict[str, Any]:
+    """Return the settings that the `--set` options give."""
+    from fedapps.configuration import parse_assignment
+
+    return {key: value for text in texts or () for key, value in parse_assignment(text).items()}
+
+
+def new_out(strategy: str) -> Path:
+    """Return a folder under results/ that no run has used."""
+    stem = f"{strategy}-{datetime.now():%Y%m%d-%H%M%S}"
+    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    return next(path for name in names if not (path := Path("results", name)).exists())
+
+
+def progress(line: str) -> None:
+    """Print a step. It goes to standard error, so that the answer can be piped."""
+    typer.secho(printable(line), err=True, dim=True)
+
+
+class _NoteHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        progress(record.getMessage())
+
+
+def show_site_notes() -> None:
+    """Print what simulated sites tell their own people, who here are the user."""
+    logger = logging.getLogger("fedapps")
+    logger.setLevel(logging.INFO)
+    logger.handlers = [_NoteHandler()]
+
+
+def print_result(result: "Result") -> None:
+    """Print the answer, and where the rest is."""
+    from rich.console import Console
+
+    from fedapps.results.result import REPORT_FILE
+    from fedapps.results.terminal import show
+
+    show(result, Console(width=None if sys.stdout.isatty() else 100))
+    typer.echo(printable(f"\nSaved in {result.folder}. Open {result.folder / REPORT_FILE}"))
+
+
+def print_error(error: FedappsError) -> None:
+    """Print an expected failure as one message."""
+    typer.secho(printable(f"Error: {error}"), err=True, fg="red")
+    if error.detail:
+        typer.echo(printable(error.detail), err=True)

@@ -1,0 +1,148 @@
+"""How the study file, `--set`, Python's arguments and Flower's run config become one Settings."""
+
+import json
+import os
+import tomllib
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from fedmethods.errors import InputError
+from fedmethods.protocol.settings import PATH_KEYS, Settings
+from fedmethods.protocol.validation import read_toml, validated
+
+Tree = dict[str, Any]
+
+RUN_CONFIG_DEFAULTS: Mapping[str, bool | int | str] = {
+    "strategy": "iperi-plus",
+    "data": "",
+    "out": "",
+    "study": "",
+    "seed": 0,
+    "sites": 0,
+    "time": "time",
+    "label": "label",
+    "resume": False,
+    "settings": "{}",
+}
+"""The keys of `flwr run -c`. Flower has no null, so "" and 0 mean "not set"."""
+
+_NAMED_BY_USERS = ("variables", "plugin")
+
+
+def build_settings(*layers: Mapping[str, Any]) -> Settings:
+    """Return the study file, if a layer names one, overridden by each layer in turn.
+
+    A layer's keys may be dotted, as in ``{"discovery.nonlinear": True}``. Paths become absolute,
+    those in the study file relative to it.
+    """
+    given: Tree = {}
+    for layer in layers:
+        _merge(given, _nested(layer))
+    _anchor_paths(given, Path.cwd())
+    tree: Tree = {}
+    if isinstance(given.get("study"), str):
+        study = Path(given["study"])
+        tree = _nested(read_toml(study, "study file"))
+        _anchor_paths(tree, study.parent)
+    _merge(tree, given)
+    return validated(Settings, tree)
+
+
+def parse_assignment(text: str) -> Tree:
+    """Return the layer that ``--set KEY=VALUE`` stands for. VALUE is TOML or a bare word."""
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"--set takes KEY=VALUE, such as --set seed=1, and was given '{text}'.")
+    try:
+        return {key.strip(): tomllib.loads(f"value = {value}")["value"]}
+    except tomllib.TOMLDecodeError as error:
+        if value.lstrip().startswith(("[", "{")):
+            raise InputError(
+                f"The value of `{key.strip()}` is not valid TOML. Put text in quotes, and the "
+                """whole in single quotes, as in --set 'columns=["age", "dose"]'."""
+            ) from error
+        return {key.strip(): value.strip()}
+
+
+def from_run_config(run_config: Mapping[str, Any], overridden: Collection[str] = ()) -> Settings:
+    """Return the settings of a Flower run.
+
+    A scalar key outranks `settings` and the study file if it is among those `overridden` on the
+    command line, or differs from its default.
+    """
+    given = {
+        key: run_config[key]
+        for key, default in RUN_CONFIG_DEFAULTS.items()
+        if key in run_config and (run_config[key] != default or key in overridden)
+    }
+    given.pop("resume", None)
+    try:
+        extra = dict(json.loads(given.pop("settings", "{}")))
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The run config's `settings` must be a JSON object in a string ({error}). A study "
+            """file is easier to write: -c 'study="/path/to/study.toml"'."""
+        ) from error
+    scalars = {key: value for key, value in given.items() if value or key == "seed"}
+    tree = _nested(extra)
+    _merge(tree, scalars)
+    _anchor_paths(tree, None)
+    return build_settings(tree)
+
+
+def to_run_config(settings: Settings, *, resume: bool) -> dict[str, bool | int | float | str]:
+    """Return a run config that `from_run_config` reads as `settings`."""
+    tree = settings.model_dump(mode="json", exclude_unset=True, exclude={"study"})
+    return {"settings": json.dumps(tree), "resume": resume}
+
+
+def _nested(layer: Mapping[str, Any], *, ours: bool = True) -> Tree:
+    """Expand dotted keys, and spell our own keys in kebab-case."""
+    tree: Tree = {}
+    for dotted, value in layer.items():
+        key, *rest = _split_key(str(dotted)) if ours else [str(dotted)]
+        key = key.replace("_", "-") if ours else key
+        if rest:
+            value = _wrapped(rest, value)
+        if isinstance(value, Mapping):
+            # Beneath `variables` come the user's own names, which may hold dots and underscores.
+            value = _nested(value, ours=ours and key not in _NAMED_BY_USERS)
+        _merge(tree, {key: os.fspath(value) if isinstance(value, os.PathLike) else value})
+    return tree
+
+
+def _split_key(dotted: str) -> list[str]:
+    """Split at dots. A variable's name may hold dots itself, and may be in quotes."""
+    first, _, rest = dotted.partition(".")
+    if first == "variables" and "." in rest and not rest.endswith(('"', "'")):
+        name, _, last = rest.rpartition(".")
+        return [first, name.strip("\"'"), last]
+    return [first, rest.strip("\"'")] if rest else [first]
+
+
+def _wrapped(keys: list[str], value: Any) -> Any:
+    return {keys[0]: _wrapped(keys[1:], value)} if keys else value
+
+
+def _merge(tree: Tree, layer: Mapping[str, Any]) -> None:
+    for key, value in layer.items():
+        if isinstance(value, dict) and isinstance(tree.get(key), dict):
+            _merge(tree[key], value)
+        else:
+            tree[key] = value
+
+
+def _anchor_paths(tree: Tree, folder: Path | None) -> None:
+    """Make the paths absolute. Without a `folder` to start from, refuse relative ones."""
+    for *tables, key in PATH_KEYS:
+        table = tree.get(tables[0]) if tables else tree
+        if not isinstance(table, dict) or not isinstance(table.get(key), str):
+            continue
+        path = Path(table[key]).expanduser()
+        if folder is None and not path.is_absolute():
+            raise InputError(
+                f"`{'.'.join([*tables, key])}` must be an absolute path, because a Flower run "
+                f"cannot know your working folder. In a shell, write $PWD/{path}."
+            )
+        table[key] = os.path.normpath(path if folder is None else folder / path)

@@ -1,0 +1,44 @@
+"""Writing files so that a crash leaves the old content or the new, never half of either."""
+
+import os
+import uuid
+from pathlib import Path
+from typing import TypeVar
+
+from fedmethods.errors import InputError
+from fedmethods.protocol.codec import CodecError, from_bytes, to_bytes
+
+T = TypeVar("T")
+
+
+def write_whole(path: Path, content: bytes | str, *, durable: bool = False) -> None:
+    """Replace the file at `path` in one step. `durable` also makes it survive a power cut."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def save_record(path: Path, value: object, *, durable: bool = False) -> None:
+    """Store a dataclass in the codec's versioned format."""
+    write_whole(path, to_bytes(value), durable=durable)
+
+
+def load_record(path: Path, kind: type[T]) -> T | None:
+    """Return what `save_record` stored, or None if there is no such file."""
+    try:
+        return from_bytes(kind, path.read_bytes())
+    except FileNotFoundError:
+        return None
+    except CodecError as error:
+        raise InputError(
+            f"The stored file {path.name} cannot be read: {error}. Restore it from a copy.",
+            detail=str(path),
+        ) from error

@@ -1,0 +1,100 @@
+"""What every request and reply is, and the pair that closes every run."""
+
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+from typing import Any, ClassVar, Generic, Literal, TypeVar, cast, get_args, get_origin
+
+from numpy.typing import NDArray
+
+
+class Release(StrEnum):
+    """A kind of information that can leave a site. A site's policy allows or refuses each."""
+
+    SCHEMA = "schema"
+    SCORES = "scores"
+    MOMENTS = "moments"
+    WEIGHTS = "weights"
+    METRICS = "metrics"
+    STATES = "states"
+    SHARED_STATES = "shared-states"
+    FEATURES = "features"
+
+
+ROW_LEVEL = frozenset({Release.STATES, Release.SHARED_STATES, Release.FEATURES})
+
+RELEASE_MEANINGS = {
+    Release.SCHEMA: "names and types of columns, category levels, row counts, time span",
+    Release.SCORES: "scalars that say how well a candidate model fits the site's rows",
+    Release.MOMENTS: "means and covariances over many rows",
+    Release.WEIGHTS: "model parameters fitted on the site's rows",
+    Release.METRICS: "summary figures, such as accuracy or an anomaly score",
+    Release.STATES: "a few numbers for every time step, seen by the coordinator (row-level)",
+    Release.SHARED_STATES: "a few numbers for every time step, seen by other sites too (row-level)",
+    Release.FEATURES: "encoded rows with their labels, seen by the coordinator (row-level)",
+}
+
+
+class Protection(Enum):
+    """How a reply depends on a site's rows. A private run lets no `NONE` reply out."""
+
+    NONE = auto()
+    """It depends on the rows and carries no noise."""
+    NOISE = auto()
+    """It passed a private mechanism that spends the request's `budget_share`."""
+    PUBLIC = auto()
+    """In a private run it depends only on declared settings, column names and the row count."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A site's answer. A subclass is a frozen dataclass that declares what it `releases`."""
+
+    releases: ClassVar[frozenset[Release]]
+    protection: ClassVar[Protection] = Protection.NONE
+
+
+R = TypeVar("R", bound=Reply)
+
+
+@dataclass(frozen=True)
+class Request(Generic[R]):
+    """One step that the coordinator asks of a site. `R` is the type of the reply."""
+
+    label: ClassVar[str] = ""
+    """A few words for the progress line, such as "means and covariances"."""
+    category: ClassVar[Literal["query", "train"]] = "query"
+    """Flower's message type."""
+
+    @classmethod
+    def reply_type(cls) -> type[R]:
+        """Return the `R` that this request was declared with."""
+        for base in getattr(cls, "__orig_bases__", ()):
+            origin = get_origin(base)
+            if isinstance(origin, type) and issubclass(origin, Request):
+                return cast(type[R], get_args(base)[0])
+        raise TypeError(f"declare {cls.__name__} as Request[SomeReply]")
+
+    def check(self, reply: R) -> None:
+        """Raise ValueError if `reply` does not fit this request, as when a length is off."""
+
+    def budget_share(self) -> float:
+        """Return the share of the run's ε and δ that a `Protection.NOISE` reply spends."""
+        return 1.0
+
+
+@dataclass(frozen=True)
+class Receipt(Reply):
+    """Says that a step is done, and nothing else."""
+
+    releases = frozenset()
+    protection = Protection.PUBLIC
+
+
+@dataclass(frozen=True)
+class Deliver(Request[Receipt]):
+    """The closing round: the content of result.json, and the arrays that sites may have."""
+
+    label = "the result, to each site"
+
+    document: dict[str, Any]
+    arrays: dict[str, NDArray[Any]]

@@ -1,0 +1,111 @@
+"""The one settings model behind the study file, `--set`, the Python API and the run config."""
+
+from typing import Any, Self
+
+from pydantic import Field, JsonValue, PositiveInt, model_validator
+
+from fedmethods.protocol.discovery.settings import DiscoverySettings
+from fedmethods.protocol.drift.settings import DriftSettings
+from fedmethods.protocol.granger.settings import DiagnoseSettings, GrangerSettings
+from fedmethods.protocol.section import Section
+from fedmethods.protocol.variables import ALL_VARIABLES, VariableSettings
+
+PATH_KEYS = (("data",), ("out",), ("study",), ("diagnose", "run"), ("drift", "warm-start"))
+"""The settings that name a place on the coordinator's machine. Sites are not sent them."""
+
+
+class PrivacySettings(Section):
+    """Differential privacy for each row of each site, over the whole run."""
+
+    epsilon: float | None = Field(
+        None, gt=0, description="The ε of the whole run. Setting it makes the run private."
+    )
+    delta: float = Field(1e-6, gt=0, lt=1, description="The δ of the whole run.")
+    center: float | None = Field(
+        None,
+        description="With `scale`: a variable that declares nothing is continuous, and typically "
+        "near this value. Take it from public knowledge, not from the data.",
+    )
+    scale: float | None = Field(
+        None, gt=0, description="The typical deviation of a variable that declares no `scale`."
+    )
+
+
+class Settings(Section):
+    """A study: what the whole consortium agrees to run."""
+
+    strategy: str = Field("iperi-plus", description="A name from `fedapps strategies`.")
+    data: str | None = Field(
+        None,
+        description="In simulation, a folder with one file for each site. Default: synthetic "
+        "demo data.",
+    )
+    out: str | None = Field(None, description="A new folder for the result.")
+    study: str | None = Field(None, description="A TOML file that holds these settings.")
+    seed: int = Field(0, ge=0, description="Fixes every random choice, apart from privacy noise.")
+    sites: PositiveInt | tuple[str, ...] | None = Field(
+        None,
+        description="How many sites to wait for, or their names. For a demo, how many to make. "
+        "Default: all that there are.",
+    )
+    min_sites: PositiveInt | None = Field(
+        None,
+        description="A run starts, and training goes on, with this many sites. The result "
+        "records who was absent. Default: all.",
+    )
+    timeout: float = Field(1800, gt=0, description="Seconds to wait for a site in each round.")
+    columns: tuple[str, ...] | None = Field(
+        None,
+        min_length=1,
+        description="The columns to use. Default: all but identifiers and free text.",
+    )
+    time: str = Field("time", description="The name of the column of times.")
+    label: str = Field("label", description="The name of the column to predict.")
+    variables: dict[str, VariableSettings] = Field(
+        default_factory=dict, description='A table for each variable; `"*"` gives the defaults.'
+    )
+    privacy: PrivacySettings = Field(default_factory=PrivacySettings)
+    discovery: DiscoverySettings = Field(default_factory=DiscoverySettings)
+    granger: GrangerSettings = Field(default_factory=GrangerSettings)
+    diagnose: DiagnoseSettings = Field(default_factory=DiagnoseSettings)
+    drift: DriftSettings = Field(default_factory=DriftSettings)
+    plugin: dict[str, JsonValue] = Field(
+        default_factory=dict, description="Free keys for a strategy from another package."
+    )
+
+    @model_validator(mode="after")
+    def _check_site_counts(self) -> Self:
+        if isinstance(self.sites, tuple) and len(set(self.sites)) < max(len(self.sites), 1):
+            raise ValueError("`sites` must name at least one site, and each only once")
+        if self.site_count and self.min_sites and self.min_sites > self.site_count:
+            raise ValueError("`min-sites` cannot be more than `sites`")
+        return self
+
+    @property
+    def private(self) -> bool:
+        """Whether the run promises differential privacy."""
+        return self.privacy.epsilon is not None
+
+    @property
+    def declared_variables(self) -> dict[str, VariableSettings]:
+        """`variables`, where a private run's `center` and `scale` fill the gaps in `"*"`."""
+        if not self.private:
+            return self.variables
+        stated = self.variables.get(ALL_VARIABLES, VariableSettings())
+        center = self.privacy.center if stated.center is None else stated.center
+        scale = self.privacy.scale if stated.scale is None else stated.scale
+        kind = stated.declared_type or (None if scale is None else "continuous")
+        defaults = stated.model_copy(update={"center": center, "scale": scale, "type": kind})
+        return self.variables | {ALL_VARIABLES: defaults}
+
+    @property
+    def site_count(self) -> int | None:
+        """How many sites the study expects, if it says."""
+        return len(self.sites) if isinstance(self.sites, tuple) else self.sites
+
+    def without_paths(self, *, defaults: bool) -> dict[str, Any]:
+        """Return the settings as JSON that may go to sites, with or without the unset ones."""
+        tree = self.model_dump(mode="json", exclude_unset=not defaults)
+        for *tables, key in PATH_KEYS:
+            (tree.get(tables[0], {}) if tables else tree).pop(key, None)
+        return tree

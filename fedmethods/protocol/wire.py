@@ -1,0 +1,89 @@
+"""How a request or a reply lies in Flower's records: a header, and a body from the codec."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+from flwr.app import Array, ArrayRecord, ConfigRecord, RecordDict
+
+from fedmethods.errors import FedappsError, InputError, PolicyRefusal, SiteFailure
+from fedmethods.protocol.codec import CodecError, from_json, to_json
+
+FailureKind = Literal["policy", "input", "failure"]
+ERRORS: dict[FailureKind, type[FedappsError]] = {
+    "policy": PolicyRefusal,
+    "input": InputError,
+    "failure": SiteFailure,
+}
+
+
+@dataclass(frozen=True)
+class RequestHeader:
+    """All that a site needs beside the request. It remembers nothing between messages."""
+
+    version: str
+    model_id: str
+    round: int
+    request: str
+    settings: dict[str, Any]
+    earlier_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a site gave no answer, in words that may leave it."""
+
+    kind: FailureKind
+    message: str
+
+    @classmethod
+    def of(cls, error: FedappsError) -> "Failure":
+        """Describe an expected error. Its `detail` stays behind."""
+        kinds = (kind for kind, category in ERRORS.items() if isinstance(error, category))
+        return cls(next(kinds, "failure"), str(error))
+
+
+@dataclass(frozen=True)
+class ReplyHeader:
+    """Who replies. `peers` is the number of nodes in a simulation, and 0 when deployed."""
+
+    version: str
+    site: str
+    warnings: tuple[str, ...] = ()
+    failure: Failure | None = None
+    peers: int = 0
+    demo: bool = False
+
+
+H = TypeVar("H", RequestHeader, ReplyHeader)
+
+
+def to_records(header: RequestHeader | ReplyHeader, body: bytes) -> RecordDict:
+    """Return a message's content.
+
+    The body is one array because a deployed Flower makes an HTTP request for each array.
+    """
+    return RecordDict(
+        {
+            "header": ConfigRecord({"json": json.dumps(to_json(header))}),
+            "body": ArrayRecord({"npz": Array(np.frombuffer(body, dtype=np.uint8))}),
+        }
+    )
+
+
+def header_of(kind: type[H], content: RecordDict) -> H:
+    """Return the header that `to_records` was given."""
+    try:
+        tree = json.loads(str(content.config_records["header"]["json"]))
+    except (KeyError, ValueError) as error:
+        raise CodecError("the message is not from fedapps") from error
+    return from_json(kind, tree)
+
+
+def body_of(content: RecordDict) -> bytes:
+    """Return the body that `to_records` was given."""
+    try:
+        return content.array_records["body"]["npz"].numpy().tobytes()
+    except (KeyError, TypeError, ValueError) as error:
+        raise CodecError("the message has no body") from error

@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+# Before NumPy loads: tests run in parallel, and threads would only fight for the same cores.
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
+
+import pytest  # noqa: E402
+
+import fedapps  # noqa: E402, F401  (switches off Flower's telemetry before any test imports it)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The optional folder of public data sets and case generators beside the checkout."""
+    folder = Path(__file__).parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("there is no folder of shared data beside the checkout")
+    return folder
