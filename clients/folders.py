@@ -10,6 +10,7 @@ WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
 PARQUET_SUFFIXES = frozenset({".parquet", ".pq"})
 TABLE_SUFFIXES = TEXT_SUFFIXES | WORKBOOK_SUFFIXES | PARQUET_SUFFIXES
 IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp"})
+_UNREAD_SUFFIXES = frozenset({".sav", ".dta", ".sas7bdat", ".rds", ".feather", ".gz", ".numbers"})
 
 MAX_SITES = 1000
 """More files than this are one file for each patient or day, not a federation."""
@@ -41,6 +42,7 @@ def find_sites(folder: Path) -> dict[str, Path]:
                 f"'{name}'. Move one of them out of the folder, or rename it."
             )
         sites[name] = path
+    _refuse_unread_tables(folder, sites)
     if not sites:
         raise InputError(
             f"The data folder '{folder}' holds no site. Put in it one file for each site (CSV, "
@@ -61,3 +63,15 @@ def _holds_a_site(path: Path) -> bool:
         return any(image.suffix.lower() in IMAGE_SUFFIXES for image in path.glob("*/*"))
     is_data = path.suffix.lower() in TABLE_SUFFIXES | {".npz"}
     return is_data and not _DOCUMENT.fullmatch(path.stem)
+
+
+def _refuse_unread_tables(folder: Path, sites: dict[str, Path]) -> None:
+    """A site in a format that is not read must not drop out of a study unnoticed."""
+    for path in sorted(folder.iterdir()):
+        is_table = path.suffix.lower() in _UNREAD_SUFFIXES and ".tar" not in path.suffixes
+        has_copy = any(path.name.startswith(f"{name}.") for name in sites)
+        if is_table and not has_copy and not path.name.startswith(_STRAY_PREFIXES):
+            raise InputError(
+                f"'{path.name}' in '{folder}' is in a format that is not read. Save it as CSV, "
+                "Excel or Parquet, or move it out of the folder if it is no site."
+            )

@@ -1,62 +1,167 @@
-"""From a source to a table."""
+"""From a source to a table, step by step."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from clients.tables import quality
+from clients.tables.findings import Findings, counted
+from clients.tables.kinds import Kind
+from clients.tables.names import Field, Selection, select
+from clients.tables.numerals import evident_decimal, read_numeral
 from clients.tables.plan import ReadPlan
-from clients.tables.table import Table, TimeKind
-from fedmethods.arrays import Floats
-from fedmethods.errors import InputError
-from fedmethods.protocol.variables import Column, category_type, listed, settings_for
+from clients.tables.sheet import Sheet
+from clients.tables.sources import open_source
+from clients.tables.stray_rows import empty_rows, stray_rows
+from clients.tables.table import Table
+from clients.tables.times import read_time
+from clients.tables.variables import Variable, read_label, read_variable
+from fedmethods.arrays import Bools
+from fedmethods.protocol.variables import listed
+
+_TEXTS_FOR_DECIMAL = 1000
 
 
 def read_table(source: Path | pd.DataFrame, plan: ReadPlan) -> Table:
-    """Read a clean CSV file or a DataFrame."""
-    needs = plan.needs
-    frame = pd.read_csv(source) if isinstance(source, Path) else source
-    frame = frame.rename(columns=str).rename(columns=plan.reading.rename)
-    schema = {column.name: column for column in needs.schema or ()}
-    names = [n for n in schema or plan.columns or frame if n not in (needs.time, needs.label)]
-    label = None if needs.scoring else needs.label
-    required = [*names, label, needs.time if needs.time_required else None]
-    if absent := [name for name in required if name and name not in frame]:
-        raise InputError(f"Site '{plan.site}' has no column {listed(absent)}.")
-    columns, values = [], []
-    for name in map(str, names):
-        cells, known = frame[name], schema.get(name)
-        if needs.readings or (not known.levels if known else cells.dtype.kind in "fiu"):
-            numbers = pd.to_numeric(cells, errors="coerce").to_numpy(np.float64)
-            transform = settings_for(plan.variables, name).transform
-            columns.append(Column(name))
-            values.append(numbers if transform == "none" else getattr(np, transform)(numbers))
-        else:
-            column, codes = _category(name, cells, known.levels if known else None)
-            columns.append(column)
-            values.append(codes)
-    time, classes = None, None
-    kind: TimeKind | None = None
-    if needs.time in frame and not needs.scoring:
-        cells = frame[needs.time]
-        kind = "number" if cells.dtype.kind in "fiu" else "utc"
-        if kind == "utc":
-            cells = (pd.to_datetime(cells, utc=True) - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
-        time = cells.to_numpy(np.float64)
-    if label:
-        classes = _category(label, frame[label], needs.classes)
+    """Read a site's text table, workbook, Parquet file or DataFrame.
+
+    Raises
+    ------
+    InputError
+        If the table cannot be read, or can be read in two ways. The message names the cure.
+    PolicyRefusal
+        If the study asks for a column that the site's policy withholds.
+    """
+    file = "" if isinstance(source, pd.DataFrame) else f" ({source.name})"
+    findings = Findings(f"Site '{plan.site}'{file}", plan.private)
+    sheet = open_source(source, plan, findings)
+    if not any(sheet.header):
+        raise findings.refusal("the table has no named column. Add a row of column names.")
+    sheet, dropped = _observations(sheet, plan, findings)
+    selection = select(_with_decimal(sheet, plan), plan, findings)
+
+    time, time_kind, label = None, None, None
+    usable = np.ones(len(sheet.columns[0].rows), bool)
+    if selection.time is not None:
+        time, time_kind = read_time(selection.time, selection.date, plan, findings)
+        usable &= _rows_with(~np.isnan(time), selection.time, findings)
+    if selection.label is not None:
+        label = read_label(selection.label, plan, findings)
+        usable &= _rows_with(~np.isnan(label.values), selection.label, findings)
+    if not usable.any() and not plan.needs.scoring:
+        raise findings.refusal("no row has both a time and a label. Fill them in.")
+
+    variables = _variables(selection, usable, plan, findings)
+    values = np.empty((usable.sum(), len(variables)), order="F")
+    for j, variable in enumerate(variables):
+        values[:, j] = variable.values
+    quality.report_blanks([variable.column.name for variable in variables], values, findings)
+    if not (plan.needs.readings or plan.needs.scoring):
+        keys = [key[usable] for key in (time, label.values if label else None) if key is not None]
+        quality.report_repeated_rows([*values.T, *keys], findings)
     return Table(
-        columns=tuple(columns),
-        values=np.column_stack(values),
-        time=time,
-        time_kind=kind,
-        label=classes[0] if classes else None,
-        labels=classes[1].astype(np.int64) if classes else None,
+        columns=tuple(variable.column for variable in variables),
+        values=values,
+        time=None if time is None else time[usable],
+        time_kind=time_kind,
+        label=label.column if label else None,
+        labels=None if label is None else label.values[usable].astype(np.int64),
+        dropped=dropped + int((~usable).sum()),
+        read_as=sheet.read_as,
+        warnings=tuple(findings.warnings),
+        details=tuple(findings.details),
     )
 
 
-def _category(name: str, cells: pd.Series, levels: tuple[str, ...] | None) -> tuple[Column, Floats]:
-    texts = cells.dropna().map(str)
-    levels = levels or tuple(sorted(set(texts)))
-    codes = texts.map({level: index for index, level in enumerate(levels)}).reindex(cells.index)
-    return Column(name, category_type(levels), levels), codes.to_numpy(np.float64)
+def _observations(sheet: Sheet, plan: ReadPlan, findings: Findings) -> tuple[Sheet, int]:
+    """Keep the rows that are observations, and count the others that held something."""
+    needs = plan.needs
+    empty = empty_rows(sheet)
+    if not len(empty) or (empty.all() and not (plan.private or needs.scoring)):
+        raise findings.refusal("the table has a header and no rows. Export it again.")
+    if plan.private or (needs.scoring and not sheet.typed_by_hand):
+        return sheet, 0
+    stray = np.zeros_like(empty)
+    if sheet.typed_by_hand and not needs.scoring:
+        stray = stray_rows(sheet, empty, findings)
+    if needs.scoring or needs.readings:
+        # Between others, an empty row keeps predictions in line with their rows, and is a step
+        # in a series that has no time column.
+        last = np.flatnonzero(~empty & ~stray)[-1:]
+        empty = np.arange(len(empty)) > (last[0] if last.size else len(empty))
+    keep = ~empty & ~stray
+    if not keep.any():
+        raise findings.refusal("the table has a header and no rows. Export it again.")
+    columns = tuple(cells.take(keep) for cells in sheet.columns)
+    return replace(sheet, columns=columns), int(stray.sum())
+
+
+def _with_decimal(sheet: Sheet, plan: ReadPlan) -> Sheet:
+    """Let the columns that show their decimal mark settle it for those that do not."""
+    if sheet.decimal is not None or plan.private:
+        return sheet
+    texts = (text for cells in sheet.columns for text in cells.texts[:_TEXTS_FOR_DECIMAL])
+    return replace(sheet, decimal=evident_decimal(map(read_numeral, texts)))
+
+
+def _rows_with(present: Bools, field: Field, findings: Findings) -> Bools:
+    if not present.any():
+        raise findings.refusal(f"column '{field.name}' has no values. Fill it in.")
+    if not present.all():
+        findings.warn(
+            f"left out {counted((~present).sum(), 'row')} with no '{field.name}'.",
+            detail=f"the first row with no '{field.name}' is data row "
+            f"{field.cells.rows[~present][0]}.",
+        )
+    return present
+
+
+def _variables(
+    selection: Selection, usable: Bools, plan: ReadPlan, findings: Findings
+) -> list[Variable]:
+    needs = plan.needs
+    agreed = {column.name: column for column in needs.schema or ()}
+    is_named = plan.columns is not None or needs.schema is not None
+    may_be_blank = plan.private or needs.scoring
+    variables = []
+    left_out: dict[Kind, list[Field]] = {}
+    for field in selection.variables:
+        field = replace(field, cells=field.cells.take(usable))
+        variable = read_variable(field, agreed.get(field.name), plan, findings)
+        if isinstance(variable, Variable) and not may_be_blank and np.isnan(variable.values).all():
+            variable = Kind.EMPTY
+        if isinstance(variable, Variable):
+            variables.append(variable)
+        elif is_named:
+            raise findings.refusal(
+                f"column '{field.name}' holds {variable.value}. Fill it in, or leave it out of "
+                "the study's `columns`."
+            )
+        else:
+            left_out.setdefault(variable, []).append(field)
+    _report_left_out(left_out, findings)
+    if not needs.readings:
+        quality.report_repeated_identifiers(left_out.get(Kind.IDENTIFIER, ()), findings)
+    if not variables:
+        raise findings.refusal(
+            f"none of the columns can be analysed{_because(left_out)}. Check `columns` in the "
+            "study, and `separator` and `header-row` in the site file."
+        )
+    return variables
+
+
+def _because(left_out: dict[Kind, list[Field]]) -> str:
+    return "".join(f"; {_names(fields)}: {kind.value}" for kind, fields in left_out.items())
+
+
+def _names(fields: Sequence[Field]) -> str:
+    return listed(sorted(field.name for field in fields))
+
+
+def _report_left_out(left_out: dict[Kind, list[Field]], findings: Findings) -> None:
+    for kind, fields in left_out.items():
+        cure = "" if kind in (Kind.EMPTY, Kind.DATES) else " To use one, declare its `type`."
+        findings.warn(f"left out {_names(fields)}, with {kind.value}.{cure}")

@@ -59,8 +59,8 @@ class VariableSettings(Section):
         default=None,
         description="Lowest and highest possible value, in `unit` and before `transform`.",
     )
-    transform: Literal["none", "log", "log1p", "sqrt"] = Field(
-        default="none", description="Applied to a continuous variable before any analysis."
+    transform: Literal["none", "log", "log1p", "sqrt"] | None = Field(
+        default=None, description="Applied to a continuous variable before any analysis."
     )
     missing: tuple[_Code, ...] = Field(
         default=(), description='Codes that mean "no value" in this column, such as "999".'
@@ -136,8 +136,9 @@ def name_key(name: str) -> str:
 
 
 def level_key(level: str) -> str:
-    """Reduce a level to what identifies it, which is neither letter case nor spacing."""
-    return " ".join(unicodedata.normalize("NFKC", level).split()).casefold()
+    """Reduce a level to what identifies it, which is not letter case, spacing or a full stop."""
+    key = " ".join(unicodedata.normalize("NFKC", level).split()).casefold()
+    return key.removesuffix(".") or key
 
 
 def level_order(level: str) -> tuple[int, float, str]:
@@ -155,10 +156,11 @@ def truth_of(level: str) -> int | None:
 
 def flag_levels(levels: Iterable[str]) -> tuple[str, str] | None:
     """Return both levels of a yes-or-no flag, or None if some level is neither."""
-    keys = {level_key(level) for level in levels}
-    if not keys <= _TRUTH.keys():
+    spellings = {level_key(level): level for level in sorted(levels, reverse=True)}
+    if not spellings or not spellings.keys() <= _TRUTH.keys():
         return None
-    return next((pair for pair in _FLAGS if keys & set(pair)), None)
+    no, yes = next(pair for pair in _FLAGS if spellings.keys() & set(pair))
+    return spellings.get(no, no), spellings.get(yes, yes)
 
 
 def agree_columns(columns: Mapping[str, Sequence[Column]]) -> tuple[Column, ...]:
@@ -249,9 +251,8 @@ def _union_of_levels(name: str, by_site: Mapping[str, Column]) -> tuple[str, ...
         for level in column.levels:
             spellings.setdefault(level_key(level), []).append(level)
     for site, column in by_site.items():
-        # With `F, M` here and `female, male` there, a union would make four sexes.
-        alone = all(len(spellings[level_key(level)]) == 1 for level in column.levels)
-        if alone and len(column.levels) > 1:
+        others = [other.levels for owner, other in by_site.items() if owner != site]
+        if _seems_recoded(column.levels, others):
             raise InputError(
                 f"Column '{name}' has no level at '{site}' in common with the other sites, so it "
                 f"may be coded differently. Translate the codes under [recode.{name}] in that "
@@ -263,3 +264,20 @@ def _union_of_levels(name: str, by_site: Mapping[str, Column]) -> tuple[str, ...
             f"{MAX_LEVELS}. Group its rare levels, or leave it out of `columns`."
         )
     return tuple(sorted(map(_commonest, spellings.values()), key=level_order))
+
+
+def _seems_recoded(own: Sequence[str], others: Sequence[Sequence[str]]) -> bool:
+    """Whether levels are the other sites' under other names, as `F, M` and `female, male` are.
+
+    Their union would make four sexes. But sites may well have wards, or classes, of their own.
+    """
+    keys = set(map(level_key, own))
+    foreign = {level_key(level) for levels in others for level in levels}
+    if len(keys) < 2 or keys & foreign:
+        return False
+    abbreviated = all(
+        any(len(key) < len(word) and word.startswith(key) for word in foreign) for key in keys
+    )
+    numbered = all(map(str.isdigit, keys)) and not any(map(str.isdigit, foreign))
+    others_agree = len(others) > 1 and all(len(levels) == len(foreign) for levels in others)
+    return abbreviated or numbered or (others_agree and len(keys) == len(foreign))

@@ -1,0 +1,101 @@
+"""What an undeclared column is, judged by its name and its cells."""
+
+import re
+from enum import Enum
+
+import numpy as np
+
+from clients.tables.categories import has_leading_zeros
+from clients.tables.cells import Cells
+from clients.tables.numerals import NO_NUMBER, read_numeral
+from clients.tables.stamps import looks_like_a_stamp
+from fedmethods.arrays import Floats
+from fedmethods.protocol.variables import MAX_LEVELS, name_key, truth_of
+
+_IDENTIFIER_NAME = re.compile(
+    r"(.*[ .-])?(id|uuid|guid|mrn|ssn|identifier)|id .*|index|row( ?(no|nr|num|number))?"
+    r"|(patient|subject|record|case|sample|customer|user|account|serial)[ .-]?(id|no|nr|number)\.?"
+)
+_CAMEL_CASE_ID = re.compile(r".*[a-z](ID|Id)")
+_FREE_TEXT_NAME = re.compile(
+    r"(comment|note|remark)s?|description|((first|last|full|patient) ?|sur)?name|e-?mail|address"
+)
+_FEWEST_COUNTED = 10  # Fewer whole numbers can run without a gap by chance.
+_FEW_LEVELS = 10  # So few distinct texts are levels, even in a short table.
+_LONGEST_LEVEL = 100
+_TEXTS_JUDGED = 2000
+
+
+class Kind(Enum):
+    """The kinds that are no variables have as their value what a report calls them."""
+
+    NUMBERS = "numbers"
+    CATEGORY = "levels"
+    EMPTY = "no values"
+    IDENTIFIER = "identifiers"
+    DATES = "dates or times"
+    FREE_TEXT = "free text"
+
+
+def is_named_as_identifier(name: str) -> bool:
+    """Whether a name says that its column tells rows apart and measures nothing."""
+    return bool(_IDENTIFIER_NAME.fullmatch(name_key(name)) or _CAMEL_CASE_ID.fullmatch(name))
+
+
+def is_named_as_free_text(name: str) -> bool:
+    """Whether a name says that its column holds remarks or personal details."""
+    return _FREE_TEXT_NAME.fullmatch(name_key(name)) is not None
+
+
+def kind_of(name: str, cells: Cells, *, readings: bool) -> Kind:
+    """Judge a column. Among `readings` there are no categories, and words are status texts."""
+    cells = cells.respelt(lambda text: "" if text.lower() in NO_NUMBER else text)
+    numbers = cells.numbers[~np.isnan(cells.numbers)]
+    if not cells.texts and not numbers.size:
+        return Kind.EMPTY
+    stride = len(cells.texts) // _TEXTS_JUDGED + 1
+    texts, counts = cells.texts[::stride], cells.counts[::stride] * stride
+    if 2 * counts[[looks_like_a_stamp(text) for text in texts]].sum() > counts.sum() + numbers.size:
+        return Kind.DATES
+    numerals = [read_numeral(text) for text in texts]
+    if is_named_as_identifier(name):
+        fractions = any(n.point % 1 > 0 or n.comma % 1 > 0 for n in numerals)
+        if not (fractions or (numbers != np.round(numbers)).any()):
+            return Kind.IDENTIFIER
+    is_number = np.array([numeral.is_number for numeral in numerals], bool)
+    words = [text for text, numeral in zip(texts, numerals, strict=True) if not numeral.is_number]
+    if (
+        words
+        and not readings
+        and all(truth_of(text) is not None for text in texts)
+        and set(numbers) <= {0, 1}
+    ):
+        return Kind.CATEGORY
+    mostly_numbers = numbers.size + counts[is_number].sum() > counts[~is_number].sum()
+    # Values below a detection limit can outnumber the measured ones, but they vary less.
+    if not mostly_numbers:
+        distinct = np.unique(numbers).size + is_number.sum()
+        mostly_numbers = distinct > max(_FEW_LEVELS, len(words))
+    if readings or (mostly_numbers and not has_leading_zeros(cells)):
+        every = np.array([n.point for n in numerals]) if texts else numbers
+        is_whole_column = len(every) == cells.filled.sum()
+        return Kind.IDENTIFIER if is_whole_column and _counts_rows(every) else Kind.NUMBERS
+    return _kind_of_text(name, cells.all_as_text())
+
+
+def _counts_rows(numbers: Floats) -> bool:
+    if len(numbers) < _FEWEST_COUNTED or numbers.max() - numbers.min() != len(numbers) - 1:
+        return False
+    return float(numbers[0]).is_integer() and bool((np.diff(np.sort(numbers)) == 1).all())
+
+
+def _kind_of_text(name: str, cells: Cells) -> Kind:
+    """Levels recur. Texts that do not would also give away single rows if they left the site."""
+    distinct, filled = len(cells.texts), cells.filled.sum()
+    if is_named_as_free_text(name) or max(map(len, cells.texts)) > _LONGEST_LEVEL:
+        return Kind.FREE_TEXT
+    has_sentences = 2 * sum(" " in text for text in cells.texts) > distinct
+    all_differ = distinct == filled and (distinct > 2 or has_sentences)
+    if distinct > MAX_LEVELS or all_differ or (distinct > _FEW_LEVELS and 2 * distinct > filled):
+        return Kind.FREE_TEXT if has_sentences else Kind.IDENTIFIER
+    return Kind.CATEGORY

@@ -1,0 +1,181 @@
+"""Where the header and the data start, in a grid that may open with titles and notes."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from clients.tables.findings import Findings
+from clients.tables.names import expected_keys
+from clients.tables.numerals import NO_NUMBER, read_numeral
+from clients.tables.plan import ReadPlan
+from clients.tables.stamps import looks_like_a_stamp
+from fedmethods.protocol.variables import name_key
+
+Grid: TypeAlias = Sequence[Sequence[str]]
+"""The first rows of a source as tidy text. Rows may differ in length."""
+
+TOP_ROWS = 100
+"""How many rows are looked at to find the header."""
+
+_BODY_ROWS = 15  # Enough of them to tell a column of values from one of words.
+_FULL_SHARE = 0.8  # A header names nearly every column, where a title fills a cell or two.
+_UNIT = re.compile(
+    r"[\[(].*[\])]|.*[/%°µμ²³].*|[-–$€£]|units?|deg ?[cf]?|[kmcn]?(m|g|l|s|v|a|w|wh|j|pa|hz|mol)"
+    r"|[kcfh]|m?barg?|psi[ag]?|rpm|pp[mb]|min|sec|mmhg|bpm|lbs?|years?|days?|eur|usd|gbp|utc",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Positions in the grid. Any rows between the header and the data hold units."""
+
+    header: int
+    first_data: int
+    named: bool = True
+    """False if the best row for a header holds values, so that the names seem to be missing."""
+
+    def names(self, grid: Grid) -> tuple[str, ...]:
+        """Return the header's cells, without the comment sign that NumPy puts ahead of them."""
+        first, *others = grid[self.header] or [""]
+        return (first.removeprefix("# "), *others)
+
+    def units(self, grid: Grid) -> tuple[str, ...]:
+        """Return the row of units, or nothing."""
+        between = grid[self.header + 1 : self.first_data]
+        return next((tuple(row) for row in between if any(row)), ())
+
+    def describe(self, grid: Grid) -> list[str]:
+        """Say what is unusual about the layout."""
+        header = [f"header in row {self.header + 1}"] if self.header else []
+        return header + (["a row of units below the header"] if self.units(grid) else [])
+
+    def require_names(self, findings: Findings) -> None:
+        """Refuse a table without a header, whose first row would pass for names."""
+        if not self.named:
+            raise findings.refusal(
+                "no row of column names was found above the values. Add one, or give its number "
+                "as `header-row` in the site file."
+            )
+
+
+def find_layout(grid: Grid, plan: ReadPlan) -> Layout:
+    """Find the header: the row that the site states, that the study names, or that looks it."""
+    stated = plan.reading.header_row
+    if stated is not None and stated > len(grid):
+        return Layout(0, 1, named=False)
+    if plan.private:
+        return _private_layout(grid, plan)
+    values = _value_columns(grid)
+    header = stated - 1 if stated else _likeliest_header(grid, values, expected_keys(plan))
+    first_data = header + 1
+    below = grid[first_data] if first_data < len(grid) else ()
+    if _holds_units(below) and not any(_is_value(cell) for cell in below):
+        first_data += any(below[j].lower() not in NO_NUMBER for j in _filled(below) & values)
+    named = bool(stated) or _can_be_header(grid[header], values, expected_keys(plan))
+    return Layout(header, first_data, named)
+
+
+def _private_layout(grid: Grid, plan: ReadPlan) -> Layout:
+    # No data row may sway the choice, so it is the first row that will do.
+    if plan.reading.header_row:
+        return Layout(plan.reading.header_row - 1, plan.reading.header_row)
+    expected = expected_keys(plan)
+    for position, row in enumerate(grid):
+        if any(map(_is_value, row)):
+            break
+        if _matches(row, expected) if expected else len(_filled(row)) > 1:
+            return Layout(position, position + 1)
+    first = next((position for position, row in enumerate(grid) if any(row)), 0)
+    return Layout(first, first + 1, named=not any(map(_is_value, grid[first])))
+
+
+def has_values(grid: Grid) -> bool:
+    """Whether some column holds numbers or dates, as a sheet of data does and one of notes not."""
+    return bool(_value_columns(grid))
+
+
+def _is_value(cell: str) -> bool:
+    return read_numeral(cell).is_number or looks_like_a_stamp(cell)
+
+
+def _filled(row: Sequence[str]) -> set[int]:
+    return {j for j, cell in enumerate(row) if cell}
+
+
+def _matches(row: Sequence[str], expected: frozenset[str]) -> int:
+    return len(expected.intersection(map(name_key, row)))
+
+
+def _body(grid: Grid) -> Grid:
+    rows = [row for row in grid if any(row)]
+    return rows[max(len(rows) // 2, len(rows) - _BODY_ROWS) :]
+
+
+def _value_columns(grid: Grid) -> set[int]:
+    votes: dict[int, int] = {}
+    for row in _body(grid):
+        for j in _filled(row):
+            if row[j].lower() not in NO_NUMBER:
+                votes[j] = votes.get(j, 0) + (1 if _is_value(row[j]) else -1)
+    return {j for j, balance in votes.items() if balance > 0}
+
+
+def _holds_units(row: Sequence[str]) -> bool:
+    cells = [cell for cell in row if cell]
+    return 2 * sum(_UNIT.fullmatch(cell) is not None for cell in cells) > len(cells)
+
+
+def _words_over_values(row: Sequence[str], values: set[int]) -> int:
+    cells = (row[j] for j in _filled(row) & values)
+    return sum(not _is_value(cell) and cell.lower() not in NO_NUMBER for cell in cells)
+
+
+def _likeliest_header(grid: Grid, values: set[int], expected: frozenset[str]) -> int:
+    width = len(set().union(*map(_filled, _body(grid))))
+    # A column of row names has no name of its own, so one column need not be filled.
+    needed = max(_FULL_SHARE * (width - 1), min(2, width))
+    filled = [position for position, row in enumerate(grid) if any(row)] or [0]
+    full = [position for position in filled if len(_filled(grid[position])) >= needed] or filled
+    headings = _headings(grid, full, values)
+    above_data = [position for position in filled if position <= (headings or full[:1])[-1]]
+    best = max(above_data, key=lambda position: _matches(grid[position], expected))
+    # A title can be one of the study's names by chance, but not two of them.
+    if _matches(grid[best], expected) > (0 if best in full else 1):
+        return best
+    if not headings:
+        # A header with few names is still one if it has words right above the values.
+        above = above_data[-2:][0]
+        return above if _words_over_values(grid[above], values) >= len(values) - 1 > 0 else full[0]
+    # Group names stand above the header, and units below it. Both tend to repeat or leave gaps.
+    proper = (
+        position
+        for position in headings
+        if len(set(grid[position]) - {""}) >= width and not _holds_units(grid[position])
+    )
+    return next(proper, headings[0])
+
+
+def _headings(grid: Grid, full: Sequence[int], values: set[int]) -> list[int]:
+    """Return the last unbroken run of rows above the data that have words, and no values."""
+    run: list[int] = []
+    for position in full:
+        row = grid[position]
+        words = _words_over_values(row, values)
+        if any(_is_value(row[j]) for j in _filled(row) & values):
+            if run or not words:
+                break
+            continue  # An export detail, such as "Rows, 100".
+        if not words and run:
+            break
+        run = [*run, position] if run and run[-1] == position - 1 else [position]
+    return run
+
+
+def _can_be_header(row: Sequence[str], values: set[int], expected: frozenset[str]) -> bool:
+    names = [cell for cell in row if cell]
+    numbered = len(names) > 1 and names == [str(j) for j in range(len(names))]  # As pandas does.
+    over_values = [row[j] for j in _filled(row) & values]
+    worded = not any(map(_is_value, over_values)) or _words_over_values(row, values) > 0
+    return bool(names) and (worded or numbered or _matches(row, expected) > 1)
