@@ -11,50 +11,36 @@ libraries, which would otherwise take most of a round.
 """
 
 import importlib
-import importlib.metadata
 import multiprocessing
 import os
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
-from fedmethods.errors import InputError
+from flwr.app import Context, Error, Message
+from flwr.common.constant import ErrorCode
+from flwr.proto.runtime_pb2 import AcquireTaskRequest
+from flwr.supercore.constant import TaskType
+from flwr.supercore.interceptors import SuperExecAuthHttpInterceptor
+from flwr.supercore.retry import make_simple_http_retry_invoker
+from flwr.supercore.runtime import RuntimeHttpClient
 
-if TYPE_CHECKING:
-    from flwr.app import Context, Message
+from fedapps.deploy.flower_version import require_tested_flower
 
-TESTED_FLOWER_VERSIONS = ("1.42.0",)
-"""The releases on which tests/deploy has shown that no bundle's code runs."""
+_App = Callable[[Message, Context], Message]
 
 _POLL_SECONDS = 0.2
-# Not torch, which only training needs. And none of fedapps: it is imported anew for each message,
-# so that the fingerprint which it reports is that of the code that answers.
-_PRELOADED = ("numpy", "pandas", "pydantic", "scipy.linalg", "scipy.special", "scipy.stats")
-
-
-def require_tested_flower() -> None:
-    """Refuse a Flower whose private names may have come to mean something else."""
-    version = importlib.metadata.version("flwr")
-    if version not in TESTED_FLOWER_VERSIONS:
-        raise InputError(
-            f"This fedapps cannot guarantee that Flower {version} runs no code from the "
-            "coordinator, so the site will not start. Install the tested version with "
-            f'`pip install "flwr=={TESTED_FLOWER_VERSIONS[-1]}"`.'
-        )
+_TASK_RUNNER = "flwr.supernode.runtime.run_clientapp"
+# Not torch, which only training needs. Nor fedapps's clients: they are imported anew for each
+# message, so that the fingerprint which they report is that of the code that answers.
+_PRELOADED = (_TASK_RUNNER, "pandas", "pydantic", "scipy.linalg", "scipy.stats")
 
 
 def serve_tasks(address: str, secret: bytes) -> NoReturn:
     """Take each task from the SuperNode at `address`, which gives them only to who has `secret`."""
     require_tested_flower()
-    from flwr.proto.runtime_pb2 import AcquireTaskRequest
-    from flwr.supercore.constant import TaskType
-    from flwr.supercore.interceptors import SuperExecAuthHttpInterceptor
-    from flwr.supercore.retry import make_simple_http_retry_invoker
-    from flwr.supercore.runtime import RuntimeHttpClient
-
-    run_task = _without_bundles()
     for library in _PRELOADED:
         importlib.import_module(library)
     signer = SuperExecAuthHttpInterceptor(
@@ -67,43 +53,45 @@ def serve_tasks(address: str, secret: bytes) -> NoReturn:
         interceptors=[signer],
         retry_invoker=make_simple_http_retry_invoker(),
     )
-    # An AgentApp's message gets the same treatment: left unanswered, it would block the node.
-    request = AcquireTaskRequest(supported_task_types=[TaskType.CLIENT_APP, TaskType.AGENT_APP])
+    # An AgentApp's message is taken too: left unanswered, it would block the node for good.
+    apps: dict[str, _App] = {TaskType.CLIENT_APP: _installed_fedapps, TaskType.AGENT_APP: _refusal}
+    request = AcquireTaskRequest(supported_task_types=list(apps))
     while True:
         acquired = node.AcquireTask(request)
         if not acquired.token:
             time.sleep(_POLL_SECONDS)
             continue
         task = multiprocessing.get_context("fork").Process(
-            target=run_task, args=(address, acquired.token)
+            target=_run_task, args=(apps[acquired.task.type], address, acquired.token)
         )
         task.start()
         task.join()
 
 
-def _without_bundles() -> Callable[[str, str], None]:
-    """Return Flower's runner of one task, with its steps that touch the bundle replaced."""
-    runner = importlib.import_module("flwr.supernode.runtime.run_clientapp")
+def _run_task(app: _App, address: str, token: str) -> None:
+    """Call Flower's runner of one task, with its two steps that touch the bundle replaced."""
+    runner = importlib.import_module(_TASK_RUNNER)
     replacements = {
         "install_from_fab": lambda *_bundle, **_options: None,
-        "get_load_client_app_fn": lambda **_options: lambda *_bundle: _installed_client_app,
+        "get_load_client_app_fn": lambda **_options: lambda *_bundle: app,
     }
     for name, replacement in replacements.items():
         getattr(runner, name)  # Fail here, rather than set a name that Flower no longer reads.
         setattr(runner, name, replacement)
-
-    def run_task(address: str, token: str) -> None:
-        runner.run_clientapp(
-            address, token, insecure=True, parent_pid=os.getppid(), runtime_dependency_install=False
-        )
-
-    return run_task
+    runner.run_clientapp(
+        address, token, insecure=True, parent_pid=os.getppid(), runtime_dependency_install=False
+    )
 
 
-def _installed_client_app(message: "Message", context: "Context") -> "Message":
+def _installed_fedapps(message: Message, context: Context) -> Message:
     from fedapps.client import app
 
     return app(message, context)
+
+
+def _refusal(message: Message, context: Context) -> Message:
+    reason = "This site runs only the fedapps that it has installed."
+    return Message(Error(ErrorCode.LOAD_CLIENT_APP_EXCEPTION, reason), reply_to=message)
 
 
 if __name__ == "__main__":

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from fedapps.deploy import installed_only, roster
+from fedapps.deploy import roster
 from fedapps.deploy.coordinator import Coordinator
+from fedapps.deploy.flower_version import require_tested_flower
 from fedapps.deploy.keys import key_fingerprint
 from fedapps.deploy.reachability import obstacle
 from fedapps.deploy.site import SiteFolder
@@ -68,7 +69,7 @@ def site_status(site: SiteFolder) -> Status:
             "Version": code_version(),
         }
     )
-    for check in (installed_only.require_tested_flower, site.require_data):
+    for check in (require_tested_flower, site.require_data):
         try:
             check()
         except InputError as error:

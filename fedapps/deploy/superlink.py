@@ -32,10 +32,10 @@ def serve(coordinator: Coordinator, say: Progress) -> NoReturn:
     with unwinding_on_termination(), running(coordinator.folder) as scratch, ExitStack() as stack:
         if warning := coordinator.certificate_warning():
             say(warning)
+        nginx = proxy_command(coordinator)
         _require_free(str(settings.listen), settings.port, "`port` or `listen`")
         _require_free(LOOPBACK, settings.control_port, "`control-port`")
         coordinator.publish()
-        nginx = proxy_command(coordinator)
         environment = flower_environment(scratch / "flower")
 
         link = stack.enter_context(

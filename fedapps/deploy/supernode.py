@@ -13,7 +13,7 @@ from typing import IO, NoReturn
 
 import tomli_w
 
-from fedapps.deploy import installed_only
+from fedapps.deploy.flower_version import require_tested_flower
 from fedapps.deploy.folders import SCRATCH, is_running, running, write_secret
 from fedapps.deploy.invitation import Invitation
 from fedapps.deploy.reachability import obstacle
@@ -34,7 +34,7 @@ _POLL_SECONDS = 0.2
 
 def serve(site: SiteFolder, say: Progress) -> NoReturn:
     """Keep the site connected until interrupted, and say why whenever it is not."""
-    installed_only.require_tested_flower()
+    require_tested_flower()
     site.require_data()
     site.public_key()
     invitation = site.invitation()
@@ -102,7 +102,7 @@ def _run_node(
             relay.join(_POLL_SECONDS)
         if log.connected:
             report(CONNECTED)
-            runner = [sys.executable, "-P", "-m", installed_only.__name__]
+            runner = [sys.executable, "-P", "-m", "fedapps.deploy.installed_only"]
             tasks = stack.enter_context(start([*runner, f"{LOOPBACK}:{port}", secret], grace=0))
             while node.poll() is None and tasks.poll() is None:
                 time.sleep(_POLL_SECONDS)
