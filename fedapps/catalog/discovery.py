@@ -5,7 +5,7 @@ from fedmethods.protocol.messages import Release
 
 
 def _entry(
-    name: str, strategy: str, summary: str, *releases: Release, private: bool = False
+    name: str, strategy: str, client: str, summary: str, *releases: Release, private: bool = False
 ) -> CatalogEntry:
     return CatalogEntry(
         name=name,
@@ -13,7 +13,7 @@ def _entry(
         summary=summary,
         releases=frozenset({Release.SCHEMA, *releases}),
         strategy=f"strategies.discovery.{strategy}",
-        client="clients.discovery.client:DiscoveryClient",
+        client=f"clients.discovery.{client}",
         result="fedapps.results.discovery.result:DiscoveryResult",
         demo="simulations.discovery.demo:HospitalDemo",
         private=private,
@@ -24,6 +24,7 @@ ENTRIES = (
     _entry(
         "iperi-plus",
         "iperi_plus:IPeriPlus",
+        "moments:MomentsClient",
         "Recommended. The most accurate graph, in one round. It sends covariances, not regrets, "
         "and they show where a site has intervened.",
         Release.MOMENTS,
@@ -32,15 +33,24 @@ ENTRIES = (
     _entry(
         "iperi-scores",
         "iperi_scores:IPeriScores",
-        "The same search on scalar scores, for sites that release nothing else.",
+        "scores:ScoresClient",
+        "The same search on scalar scores, in up to 11 rounds, for sites that release nothing "
+        "else. It directs fewer edges.",
         Release.SCORES,
     ),
     _entry(
         "iperi",
         "iperi:IPeri",
+        "regrets:RegretsClient",
         "I-PERI as published: min-max regret on masked local graphs, to the Φ-CPDAG.",
         Release.SCORES,
         private=True,
     ),
-    _entry("peri", "peri:Peri", "Baseline: min-max regret without the masks.", Release.SCORES),
+    _entry(
+        "peri",
+        "peri:Peri",
+        "regrets:RegretsClient",
+        "Baseline: min-max regret without the masks.",
+        Release.SCORES,
+    ),
 )

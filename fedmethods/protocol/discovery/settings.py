@@ -26,8 +26,8 @@ class DiscoverySettings(Section):
     )
     nonlinear: bool = Field(
         default=False,
-        description="Let each continuous cause act through a piecewise linear curve, at the "
-        "cost of one more round. For `iperi-plus` and `iperi-scores`.",
+        description="Let each continuous cause act through a piecewise linear curve. For "
+        "`iperi-scores`, and for `iperi-plus`, where it costs one more round.",
     )
     trim: bool = Field(
         default=True,

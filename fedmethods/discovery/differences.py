@@ -1,0 +1,58 @@
+"""Which site differs from the others, and at which variable."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from fedmethods.discovery.families import Mask
+from fedmethods.discovery.shared_score import State, fit_shared, same_level_evidence, state_chances
+from fedmethods.discovery.site_scores import CHANGE_PRIOR
+from fedmethods.discovery.stack import Batch, Stack
+
+_CONFIDENCE = 0.9
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A site at which a variable does not follow the mechanism that the others share."""
+
+    site: int
+    variable: int
+    kind: Literal["cut", "slopes", "level"]
+    probability: float
+
+
+def find_differences(stack: Stack, parents: Sequence[Mask]) -> list[Difference]:
+    """List the likely changes of mechanism under a DAG, by site and variable.
+
+    A change of noise alone is not listed, because heavy tails mimic it.
+    """
+    if stack.sites == 1:
+        return []
+    found = [d for batch in stack.batches(list(enumerate(parents))) for d in _in_batch(batch)]
+    return sorted(found, key=lambda difference: (difference.site, difference.variable))
+
+
+def _in_batch(batch: Batch) -> Iterator[Difference]:
+    fit = fit_shared(batch)
+    chances = state_chances(fit.states)
+    cut, slopes = chances[State.CUT], chances[State.OWN_SLOPES]
+    # Without parents there are no slopes to change, and these states only stand for other noise.
+    changed = cut + slopes if batch.predictors else np.zeros_like(cut)
+    own_level = np.log(CHANGE_PRIOR)
+    moved = np.exp(own_level - np.logaddexp(same_level_evidence(batch, fit), own_level))
+    moved *= 1 - changed
+    for family, variable in enumerate(batch.children.tolist()):
+        if not batch.heard[family].any():
+            continue
+        for site in range(batch.stack.sites):
+            at = family, site
+            if not batch.heard[at]:
+                yield Difference(site, variable, "cut", 1.0)
+            elif changed[at] > _CONFIDENCE:
+                kind: Literal["cut", "slopes"] = "cut" if cut[at] > slopes[at] else "slopes"
+                yield Difference(site, variable, kind, float(changed[at]))
+            elif moved[at] > _CONFIDENCE:
+                yield Difference(site, variable, "level", float(moved[at]))

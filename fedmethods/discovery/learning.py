@@ -1,0 +1,93 @@
+"""From a table of scores to a partially directed graph with evidence for each edge."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fedmethods.arrays import Bools
+from fedmethods.discovery.directions import direction_margins, equivalent_families
+from fedmethods.discovery.families import Family, Mask, adjacency, mask_of, members
+from fedmethods.discovery.graphs import close_under_meek, cpdag, descendants
+from fedmethods.discovery.knowledge import Knowledge
+from fedmethods.discovery.screening import shortlist
+from fedmethods.discovery.search import ScoreTable, SearchOptions, search_dag
+from fedmethods.discovery.shared_score import federated_score
+from fedmethods.discovery.stack import Stack
+
+DIRECTION_MARGIN = 3.0
+"""A direction must win by this much log score, odds of 20 to 1, or the edge stays undirected."""
+
+
+@dataclass(frozen=True)
+class LearnedGraph:
+    """A graph and the evidence behind it.
+
+    Attributes
+    ----------
+    parents
+        The best DAG found.
+    pattern
+        Its CPDAG, within the knowledge.
+    graph
+        The answer: `pattern`, and the directions that comparing sites has added.
+    evidence
+        For each arrow (parent, child) of the DAG, the score lost without it.
+    margins
+        For an edge (i, j) that `pattern` leaves open, by how much i → j beats j → i.
+    """
+
+    parents: Sequence[Mask]
+    pattern: Bools
+    graph: Bools
+    evidence: Mapping[tuple[int, int], float]
+    margins: Mapping[tuple[int, int], float]
+
+
+def learn_graph(table: ScoreTable, knowledge: Knowledge, options: SearchOptions) -> LearnedGraph:
+    """Search for a DAG and direct what the score can tell, with one batch after the sweeps."""
+    parents = search_dag(table, knowledge, options)
+    dag = adjacency(parents)
+    pattern = cpdag(dag, knowledge.fixed)
+    table.fetch([*equivalent_families(parents, pattern), *families_less_one(parents)])
+    margins = direction_margins(parents, pattern, table.scores)
+    graph = pattern.copy()
+    for (tail, head), margin in margins.items():
+        if margin > DIRECTION_MARGIN:
+            graph[head, tail] = False
+    evidence = edge_evidence(parents, table.scores, knowledge)
+    return LearnedGraph(parents, pattern, close_under_meek(graph), evidence, margins)
+
+
+def moments_search(stack: Stack, seed: int) -> tuple[ScoreTable, SearchOptions]:
+    """Return the score and the options with which `iperi-plus` searches the sites' moments."""
+    table = ScoreTable(stack.layout.variables, partial(federated_score, stack))
+    return table, SearchOptions(seed, shortlist=partial(shortlist, stack))
+
+
+def learn_from_moments(stack: Stack, knowledge: Knowledge, seed: int) -> LearnedGraph:
+    """Learn the graph of `iperi-plus` from the sites' moments."""
+    table, options = moments_search(stack, seed)
+    return learn_graph(table, knowledge, options)
+
+
+def families_less_one(parents: Sequence[Mask]) -> Iterator[Family]:
+    """Yield each family of a DAG without each of its parents in turn."""
+    for child, mask in enumerate(parents):
+        for parent in members(mask):
+            yield child, mask ^ 1 << parent
+
+
+def edge_evidence(
+    parents: Sequence[Mask], scores: Sequence[Mapping[Mask, float]], knowledge: Knowledge
+) -> dict[tuple[int, int], float]:
+    """Return what each arrow's child loses if it takes the best other parents that it may have."""
+    evidence = {}
+    for child, below in enumerate(descendants(parents)):
+        barred = below | mask_of(np.flatnonzero(knowledge.forbidden[:, child]))
+        options = [(score, mask) for mask, score in scores[child].items() if not mask & barred]
+        for parent in members(parents[child]):
+            rival = max(score for score, mask in options if not mask >> parent & 1)
+            evidence[parent, child] = scores[child][parents[child]] - rival
+    return evidence

@@ -1,0 +1,253 @@
+"""Search over variable orders, in which each variable takes its best parents among those before it.
+
+Any order gives a DAG, so no move has to check for cycles (Teyssier and Koller, 2005).
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from random import Random
+
+from fedmethods.discovery.families import Mask, members
+
+TIE = 1e-7
+"""Scores this close are equal, so that rounding cannot steer the search."""
+GAIN = 1e-6
+"""The least improvement that counts as one."""
+_PATIENCE = 4
+"""How many fruitless kicks settle a variable."""
+_LEAST_GAP = 1e-7
+"""Positions are real numbers, and are spread out again before they come closer than this."""
+
+
+class Choices(dict[Mask, float]):
+    """One variable's worthwhile parent sets, and a memo of its score for each set of forerunners.
+
+    Attributes
+    ----------
+    ranked
+        Parent sets with their scores, best first. A set that does no better than one of its own
+        subsets can never be chosen, and is left out.
+    relevant
+        Every variable that is in one of them.
+    """
+
+    def __init__(self, scores: Mapping[Mask, float], required: Mask, forbidden: Mask) -> None:
+        super().__init__()
+        floor = scores[required]
+        allowed = [
+            (mask, score)
+            for mask, score in scores.items()
+            if score >= floor and mask & required == required and not mask & forbidden
+        ]
+        allowed.sort(key=lambda entry: (-entry[1], entry[0].bit_count(), entry[0]))
+        self.ranked: list[tuple[Mask, float]] = []
+        self.relevant: Mask = 0
+        for mask, score in allowed:
+            for better, _ in self.ranked:
+                if better & mask == better:
+                    break
+            else:
+                self.ranked.append((mask, score))
+                self.relevant |= mask
+        # For each relevant variable, its bit and the ranks (as bits) of the sets that hold it.
+        holders = dict.fromkeys(members(self.relevant), 0)
+        for rank, (mask, _) in enumerate(self.ranked):
+            for variable in members(mask):
+                holders[variable] |= 1 << rank
+        self._holders = [(1 << variable, ranks) for variable, ranks in holders.items()]
+
+    def best(self, available: Mask) -> tuple[Mask, float]:
+        """Return the best parent set within `available`, which holds the required parents."""
+        ruled_out = 0
+        for bit, ranks in self._holders:
+            if not available & bit:
+                ruled_out |= ranks
+        # Adding one carries through the low ones of `ruled_out` and stops at its first zero.
+        return self.ranked[(~ruled_out & (ruled_out + 1)).bit_length() - 1]
+
+    def __missing__(self, available: Mask) -> float:
+        score = self[available] = self.best(available)[1]
+        return score
+
+
+class OrderSearch:
+    """A variable order that improves itself.
+
+    Two variables are *rivals* if either can be a parent of the other. Only the order among rivals
+    affects the score, so a move costs time in a variable's rivals and not in the table's width.
+    `order` must put each `required` parent before its child, and every move keeps it so.
+    """
+
+    def __init__(
+        self,
+        choices: Sequence[Choices],
+        required: Sequence[Mask],
+        order: Sequence[int],
+        random: Random,
+    ) -> None:
+        self._choices, self._required, self._random = choices, required, random
+        rivals = [choice.relevant for choice in choices]
+        for child, choice in enumerate(choices):
+            for parent in members(choice.relevant):
+                rivals[parent] |= 1 << child
+        self._rivals = [members(mask) for mask in rivals]
+        self._constrained = any(required)
+        self._position = [0.0] * len(order)
+        self._spread_out(order)
+        self._available = [self._forerunners(variable) for variable in range(len(order))]
+
+    @property
+    def order(self) -> list[int]:
+        return sorted(range(len(self._position)), key=self._position.__getitem__)
+
+    @property
+    def parents(self) -> list[Mask]:
+        return [self._parents_of(variable) for variable in range(len(self._choices))]
+
+    @property
+    def score(self) -> float:
+        return sum(
+            choice[mask] for choice, mask in zip(self._choices, self._available, strict=True)
+        )
+
+    def climb(self, variables: Iterable[int]) -> float:
+        """Move variables to their best positions until none gains; return the total gain."""
+        queue = list(variables)
+        self._random.shuffle(queue)
+        waiting, total = set(queue), 0.0
+        for variable in queue:
+            waiting.remove(variable)
+            gain = self._move(variable)
+            total += gain
+            if gain > GAIN:
+                woken = [rival for rival in self._rivals[variable] if rival not in waiting]
+                queue += woken
+                waiting.update(woken)
+        return total
+
+    def shake(self, variables: Iterable[int]) -> None:
+        """Kick each of the variables a few times, and again whenever a kick near it has helped.
+
+        So the effort goes where the graph is still wrong, and not evenly over a wide table.
+        """
+        kicks_left = dict.fromkeys(variables, _PATIENCE)
+        while kicks_left:
+            for centre in list(kicks_left):
+                kicks_left[centre] -= 1
+                if not kicks_left[centre]:
+                    del kicks_left[centre]
+                kicks_left.update(dict.fromkeys(self._kick(centre), _PATIENCE))
+
+    def _kick(self, centre: int) -> list[int]:
+        """Shuffle a neighbourhood and climb from there, going back if that ends worse.
+
+        Returns the neighbourhood if the score has risen, and nothing otherwise.
+        """
+        group = {centre, *self._neighbours(centre)}
+        if len(group) == 1:
+            return []
+        if self._random.random() < 0.5:
+            group.update(self._neighbours(self._random.choice(sorted(group - {centre}))))
+        saved = self._position.copy(), self._available.copy()
+        shuffled = sorted(group)
+        self._random.shuffle(shuffled)
+        change = self._rearrange(shuffled)
+        if change is not None:
+            change += self.climb(shuffled)
+        if change is None or change < -TIE:
+            self._position, self._available = saved
+            return []
+        return shuffled if change > GAIN else []
+
+    def _parents_of(self, variable: int) -> Mask:
+        return self._choices[variable].best(self._available[variable])[0]
+
+    def _neighbours(self, variable: int) -> list[int]:
+        parents = self._parents_of(variable)
+        return [
+            rival
+            for rival in self._rivals[variable]
+            if parents >> rival & 1
+            or (self._available[rival] >> variable & 1 and self._parents_of(rival) >> variable & 1)
+        ]
+
+    def _forerunners(self, variable: int) -> Mask:
+        position, mask = self._position, 0
+        here = position[variable]
+        for rival in self._rivals[variable]:
+            if position[rival] < here:
+                mask |= 1 << rival
+        return mask & self._choices[variable].relevant
+
+    def _spread_out(self, order: Sequence[int]) -> None:
+        for position, variable in enumerate(order):
+            self._position[variable] = float(position)
+
+    def _rearrange(self, group: Sequence[int]) -> float | None:
+        """Deal a group's positions out in the given order; return the change in score.
+
+        None means that a required parent now follows its child, and the caller must go back.
+        """
+        positions = sorted(self._position[variable] for variable in group)
+        for variable, position in zip(group, positions, strict=True):
+            self._position[variable] = position
+        change = 0.0
+        for variable in sorted(set(group).union(*(self._rivals[member] for member in group))):
+            available, required = self._forerunners(variable), self._required[variable]
+            if available & required != required:
+                return None
+            choice = self._choices[variable]
+            change += choice[available] - choice[self._available[variable]]
+            self._available[variable] = available
+        return change
+
+    def _move(self, variable: int) -> float:
+        """Put a variable in the best gap between its rivals, ties at random; return the gain."""
+        position, available, choices = self._position, self._available, self._choices
+        rivals = sorted(self._rivals[variable], key=position.__getitem__)
+        first, last = self._window(variable, rivals) if self._constrained else (0, len(rivals))
+        bit, own, here = 1 << variable, choices[variable], position[variable]
+        relevant = own.relevant
+
+        # Slide the variable from the first gap to the last, one rival at a time.
+        forerunners = sum(1 << rival for rival in rivals[:first]) & relevant if first else 0
+        others, current = 0.0, 0
+        totals, forerunners_at = [own[forerunners]], [forerunners]
+        for rival in rivals[first:last]:
+            choice = choices[rival]
+            if choice.relevant & bit:
+                with_variable = available[rival] | bit
+                others += choice[with_variable ^ bit] - choice[with_variable]
+            forerunners |= (1 << rival) & relevant
+            totals.append(others + own[forerunners])
+            forerunners_at.append(forerunners)
+            if position[rival] < here:
+                current += 1
+
+        good_enough = max(totals) - TIE
+        best = [gap for gap, total in enumerate(totals) if total >= good_enough]
+        chosen = best[int(self._random.random() * len(best))]
+        if chosen == current:
+            return 0.0
+        for rival in rivals[first + min(chosen, current) : first + max(chosen, current)]:
+            available[rival] ^= bit & choices[rival].relevant
+        available[variable] = forerunners_at[chosen]
+        self._place(variable, rivals, first + chosen)
+        return totals[chosen] - totals[current]
+
+    def _window(self, variable: int, rivals: Sequence[int]) -> tuple[int, int]:
+        """Return the first and last gap that keep the variable's required edges in order."""
+        first, last = 0, len(rivals)
+        for gap, rival in enumerate(rivals):
+            if self._required[variable] >> rival & 1:
+                first = gap + 1
+            elif self._required[rival] >> variable & 1:
+                last = min(last, gap)
+        return first, last
+
+    def _place(self, variable: int, rivals: Sequence[int], gap: int) -> None:
+        position = self._position
+        if 0 < gap < len(rivals) and position[rivals[gap]] - position[rivals[gap - 1]] < _LEAST_GAP:
+            self._spread_out(self.order)
+        low = position[rivals[gap - 1]] if gap else position[rivals[0]] - len(position)
+        high = position[rivals[gap]] if gap < len(rivals) else low + len(position)
+        position[variable] = low + (high - low) * (0.25 + 0.5 * self._random.random())

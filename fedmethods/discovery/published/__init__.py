@@ -1,0 +1,1 @@
+"""I-PERI and PERI as published: local graphs, regrets, and the two phases."""

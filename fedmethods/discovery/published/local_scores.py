@@ -1,0 +1,51 @@
+"""The Bayesian information criterion of families at one site, relative to having no parents."""
+
+from collections.abc import Sequence
+from functools import partial
+from math import prod
+
+import numpy as np
+
+from fedmethods.arrays import Floats, Ints
+from fedmethods.discovery.families import Family, Scorer, members
+from fedmethods.discovery.site_scores import bic_score, score_by_site
+from fedmethods.discovery.stack import Stack
+
+
+def gaussian_bic(stack: Stack) -> Scorer:
+    """Return the linear Gaussian criterion of the one site in `stack`."""
+    return lambda families: score_by_site(stack, bic_score, families)[:, 0]
+
+
+def multinomial_bic(codes: Ints) -> Scorer:
+    """Return the criterion of full probability tables, for (rows, variables) level indices.
+
+    Unlike a regression on indicators it sees parents that act only together.
+    """
+    levels = [len(np.unique(column)) for column in codes.T]
+    return partial(_multinomial_bic, codes, levels)
+
+
+def _multinomial_bic(codes: Ints, levels: Sequence[int], families: Sequence[Family]) -> Floats:
+    scores = []
+    for child, mask in families:
+        parents = members(mask)
+        gain = (
+            _log_likelihood(codes, [*parents, child])
+            - _log_likelihood(codes, parents)
+            - _log_likelihood(codes, [child])
+        )
+        parameters = (levels[child] - 1) * (prod(float(levels[parent]) for parent in parents) - 1)
+        scores.append(gain - 0.5 * parameters * np.log(len(codes)))
+    return np.array(scores)
+
+
+def _log_likelihood(codes: Ints, variables: Sequence[int]) -> float:
+    """Return the log likelihood of some columns under their own joint frequencies."""
+    cells = np.zeros(len(codes), dtype=np.int64)
+    for variable in variables:
+        # Numbering only the combinations that occur keeps the numbers below the row count.
+        combined = cells * (codes[:, variable].max() + 1) + codes[:, variable]
+        cells = np.unique(combined, return_inverse=True)[1]
+    counts = np.bincount(cells)
+    return float(counts @ np.log(counts / len(codes)))

@@ -1,0 +1,100 @@
+"""The DAG whose worst regret over the sites is least: PERI, and the first phase of I-PERI."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from fedmethods.arrays import Floats
+from fedmethods.discovery.families import Family, Mask, members
+from fedmethods.discovery.graphs import descendants
+from fedmethods.discovery.knowledge import Knowledge
+from fedmethods.discovery.orders import GAIN
+from fedmethods.discovery.search import ScoreTable, SearchOptions, search_dag
+
+_EDGE_TIE_BREAK = 1e-3
+"""An edge that every mask drops costs no regret, so it needs a small price to stay out."""
+
+Move: TypeAlias = tuple[Family, ...]
+"""The families that one addition, deletion or reversal of an edge puts in place."""
+
+
+class Regrets:
+    """Each site's regret for the families asked about so far.
+
+    `ask` returns (families, sites) regrets, and may cost a round. `total` rates a family by minus
+    its summed regret.
+    """
+
+    def __init__(self, variables: int, ask: Callable[[Sequence[Family]], Floats]) -> None:
+        self.by_site: dict[Family, Floats] = {}
+        self.total = ScoreTable(variables, self._score)
+        self._ask = ask
+
+    def of_dag(self, parents: Iterable[Mask]) -> Floats:
+        """Return each site's regret for a whole DAG."""
+        return np.asarray(np.sum([self.by_site[family] for family in enumerate(parents)], axis=0))
+
+    def _score(self, families: Sequence[Family]) -> Floats:
+        regrets = self._ask(families)
+        self.by_site.update(zip(families, regrets, strict=True))
+        edges = np.array([parents.bit_count() for _, parents in families])
+        return np.asarray(-regrets.sum(axis=1) - _EDGE_TIE_BREAK * edges)
+
+
+def minimax_dag(regrets: Regrets, knowledge: Knowledge, options: SearchOptions) -> list[Mask]:
+    """Minimise the summed regret, then change single edges while the worst regret falls.
+
+    The worst regret is no sum over families, so the order search cannot work on it directly.
+    Each batch of questions is followed by as many changes as its answers allow. On return,
+    `regrets` holds each family of the DAG without each of its parents.
+    """
+    parents = search_dag(regrets.total, knowledge, options)
+    regrets.total.fetch(_toggles(parents, options))
+    for _ in range(options.max_sweeps):
+        before = parents.copy()
+        while move := _best_move(parents, regrets, knowledge, options):
+            for child, mask in move:
+                parents[child] = mask
+        if parents == before:
+            break
+        regrets.total.fetch(_toggles(parents, options))
+    return parents
+
+
+def _toggles(parents: Sequence[Mask], options: SearchOptions) -> Iterator[Family]:
+    everyone = (1 << len(parents)) - 1
+    for child, mask in enumerate(parents):
+        others = options.shortlist((child, mask)) if options.shortlist else everyone
+        for other in members((others | mask) & ~(1 << child)):
+            yield child, mask ^ 1 << other
+
+
+def _moves(parents: Sequence[Mask], knowledge: Knowledge, options: SearchOptions) -> Iterator[Move]:
+    """Yield the changes of one edge that keep the graph acyclic and within the knowledge."""
+    below = descendants(parents)
+    for child, mask in _toggles(parents, options):
+        other = (mask ^ parents[child]).bit_length() - 1
+        if mask > parents[child]:
+            if not (below[child] >> other & 1 or knowledge.forbidden[other, child]):
+                yield ((child, mask),)
+        elif not knowledge.required[other, child]:
+            yield ((child, mask),)
+            if not (below[other] & mask or knowledge.forbidden[child, other]):
+                yield (child, mask), (other, parents[other] | 1 << child)
+
+
+def _best_move(
+    parents: Sequence[Mask], regrets: Regrets, knowledge: Knowledge, options: SearchOptions
+) -> Move:
+    """Return the known move that lowers the worst regret most, or an empty one."""
+    known, current = regrets.by_site, regrets.of_dag(parents)
+    best: Move = ()
+    least = current.max()
+    for move in _moves(parents, knowledge, options):
+        if all(family in known for family in move):
+            changes = (known[child, mask] - known[child, parents[child]] for child, mask in move)
+            worst = sum(changes, current).max()
+            if worst < least - GAIN:
+                best, least = move, worst
+    return best

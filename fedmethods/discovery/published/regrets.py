@@ -1,0 +1,62 @@
+"""A site's regret: the BIC that it loses by taking the coordinator's graph in place of its own.
+
+The regret of a DAG is a sum over its families, so a site answers for families, many at a time.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedmethods.arrays import Bools, Floats
+from fedmethods.discovery.families import Family, Scorer, parent_masks
+from fedmethods.discovery.knowledge import Knowledge
+from fedmethods.discovery.search import ScoreTable, SearchOptions, search_dag
+
+
+@dataclass(frozen=True)
+class LocalModel:
+    """What a site has learned for itself.
+
+    Attributes
+    ----------
+    possible_parents
+        Entry `[i, j]` holds where i is a parent or an undirected neighbour of j in its CPDAG.
+    reference
+        Each variable's BIC in the best DAG that uses only those arrows.
+    """
+
+    possible_parents: Bools
+    reference: Floats
+
+
+def fit_local_model(graph: Bools, bic: Scorer, knowledge: Knowledge, seed: int) -> LocalModel:
+    """Prepare a site's CPDAG for answering.
+
+    An arrow that the knowledge rules out becomes undirected. Otherwise the mask would drop the
+    edge, when the knowledge only asks to turn it round.
+    """
+    possible = graph | (graph & knowledge.fixed.T).T
+    masks = parent_masks(possible)
+    table = ScoreTable(len(graph), bic)
+    inside = Knowledge(required=np.zeros_like(possible), forbidden=~possible)
+    options = SearchOptions(seed, shortlist=lambda family: masks[family[0]])
+    best = search_dag(table, inside, options)
+    return LocalModel(possible, np.array([table.scores[j][mask] for j, mask in enumerate(best)]))
+
+
+def local_regrets(
+    model: LocalModel, bic: Scorer, families: Sequence[Family], *, masked: bool
+) -> Floats:
+    """Return the site's regret for each family.
+
+    If `masked`, the directed-consensus mask first drops each parent that the site's graph lacks
+    or directs the other way, so that an edge which the site has cut costs it nothing.
+    """
+    if masked:
+        possible = parent_masks(model.possible_parents)
+        families = [(child, parents & possible[child]) for child, parents in families]
+    # Scoring each distinct family once also makes equal families get exactly equal answers.
+    table = ScoreTable(len(model.reference), bic)
+    table.fetch(families)
+    return np.array([model.reference[j] - table.scores[j][parents] for j, parents in families])

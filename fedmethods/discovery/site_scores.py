@@ -1,0 +1,65 @@
+"""Scores that a site can compute alone, each relative to a child without parents."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from fedmethods.arrays import Floats
+from fedmethods.discovery.families import Family
+from fedmethods.discovery.stack import Batch, Stack
+
+CHANGE_PRIOR = 0.15
+"""The prior chance that a given site has changed a given variable's mechanism."""
+
+
+def parameter_price(degrees: Floats) -> Floats:
+    """Return what one parameter costs in log score, under a prior as vague as two rows."""
+    return 0.5 * np.log1p(degrees / 2)
+
+
+def own_gain(batch: Batch) -> Floats:
+    """(f, k): the log likelihood that each site gains from its own regression on the parents.
+
+    Taking half the parent columns off the rows is Bartlett's correction for small samples.
+    """
+    rows = np.maximum(batch.stack.degrees - batch.predictors / 2, 0.0)
+    gain: Floats = 0.5 * rows * (batch.log_variance - batch.log_residual)
+    return gain
+
+
+def own_evidence(batch: Batch) -> Floats:
+    """(f, k): the same gain, less the price of the slopes."""
+    return own_gain(batch) - batch.slopes * parameter_price(batch.stack.degrees)
+
+
+def tolerant_score(batch: Batch) -> Floats:
+    """(f, k): each site's evidence, allowing that it may have cut the child from its parents.
+
+    So a site that intervened on the child can cost a family no more than ``log CHANGE_PRIOR``.
+    """
+    score = np.logaddexp(np.log1p(-CHANGE_PRIOR) + own_evidence(batch), np.log(CHANGE_PRIOR))
+    tolerant: Floats = batch.heard * score
+    return tolerant
+
+
+def bic_score(batch: Batch) -> Floats:
+    """(f, k): each site's Bayesian information criterion, equal for equivalent DAGs."""
+    degrees = batch.stack.degrees
+    gain = 0.5 * degrees * (batch.log_variance - batch.log_residual)
+    score: Floats = batch.heard * (gain - 0.5 * batch.slopes * np.log(degrees + 1))
+    return score
+
+
+def score_by_site(
+    stack: Stack, score: Callable[[Batch], Floats], families: Sequence[Family]
+) -> Floats:
+    """Return `score` of each family at each site, as (families, sites)."""
+    scores = np.empty((len(families), stack.sites))
+    for batch in stack.batches(families):
+        scores[batch.places] = score(batch)
+    return scores
+
+
+def edge_price(variables: int) -> float:
+    """Return the log prior odds against an edge, which keep false edges rare in a wide table."""
+    return float(np.log(variables))

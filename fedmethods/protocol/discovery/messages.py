@@ -1,0 +1,146 @@
+"""The requests and replies of causal discovery."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+
+from fedmethods.arrays import Floats, Ints
+from fedmethods.discovery.families import Family, mask_of, members
+from fedmethods.discovery.layout import Layout, Scale
+from fedmethods.discovery.moments import Moments
+from fedmethods.protocol.codec import Shape
+from fedmethods.protocol.discovery.schema import Schema, layout_of
+from fedmethods.protocol.messages import Protection, Release, Reply, Request
+
+
+@dataclass(frozen=True)
+class Description(Reply):
+    """The variables that a site holds, and how many rows."""
+
+    releases = frozenset({Release.SCHEMA})
+    protection = Protection.PUBLIC
+
+    columns: Schema
+    rows: int
+
+
+@dataclass(frozen=True)
+class Describe(Request[Description]):
+    """The greeting. A site checks its data here, before anything computed from rows leaves."""
+
+    label = "columns and data checks"
+
+
+@dataclass(frozen=True)
+class Spread(Reply):
+    """Each variable's mean and variance at a site."""
+
+    releases = frozenset({Release.MOMENTS})
+
+    means: Annotated[Floats, Shape("variables")]
+    variances: Annotated[Floats, Shape("variables")]
+
+
+@dataclass(frozen=True)
+class AskSpread(Request[Spread]):
+    """Under the nonlinear option, the round that lets all sites bend their curves alike."""
+
+    label = "means and variances"
+
+    schema: Schema
+
+    def check(self, reply: Spread) -> None:
+        if len(reply.means) != len(self.schema) or (reply.variances < 0).any():
+            raise ValueError("it does not give a mean and a variance for each variable")
+
+
+@dataclass(frozen=True)
+class SiteMoments(Reply):
+    """A site's row count, means and covariance."""
+
+    releases = frozenset({Release.MOMENTS})
+
+    moments: Moments
+
+
+@dataclass(frozen=True)
+class AskMoments(Request[SiteMoments]):
+    """The one round of `iperi-plus`. A `scale` asks for the columns of the nonlinear option."""
+
+    label = "means and covariances"
+
+    schema: Schema
+    scale: Scale | None = None
+
+    @property
+    def layout(self) -> Layout:
+        return layout_of(self.schema, nonlinear=self.scale is not None)
+
+    def check(self, reply: SiteMoments) -> None:
+        reply.moments.validate(self.layout)
+
+
+@dataclass(frozen=True)
+class Families:
+    """A list of families as arrays: `parents` holds `sizes[f]` entries for each in turn."""
+
+    children: Annotated[Ints, Shape("families")]
+    sizes: Annotated[Ints, Shape("families")]
+    parents: Annotated[Ints, Shape("entries")]
+
+    @classmethod
+    def pack(cls, families: Sequence[Family]) -> Self:
+        return cls(
+            np.array([child for child, _ in families], dtype=np.int64),
+            np.array([mask.bit_count() for _, mask in families], dtype=np.int64),
+            np.array([parent for _, mask in families for parent in members(mask)], dtype=np.int64),
+        )
+
+    def unpack(self) -> list[Family]:
+        parents, ends = self.parents.tolist(), np.cumsum(self.sizes).tolist()
+        spans = zip(self.children.tolist(), self.sizes.tolist(), ends, strict=True)
+        return [(child, mask_of(parents[end - size : end])) for child, size, end in spans]
+
+
+@dataclass(frozen=True)
+class Scalars(Reply):
+    """One number for each family that was asked about, and how many rows they rest on."""
+
+    releases = frozenset({Release.SCORES})
+
+    values: Annotated[Floats, Shape("families")]
+    rows: int
+
+
+@dataclass(frozen=True)
+class AskScores(Request[Scalars]):
+    """A sweep of `iperi-scores`: how well each family fits the site."""
+
+    label = "scores of candidate causes"
+
+    schema: Schema
+    families: Families
+
+    def check(self, reply: Scalars) -> None:
+        _check_length(self.families, reply)
+
+
+@dataclass(frozen=True)
+class AskRegrets(Request[Scalars]):
+    """A batch of regrets: `masked` for `iperi`, and not for `peri`."""
+
+    label = "regrets"
+
+    schema: Schema
+    families: Families
+    masked: bool
+
+    def check(self, reply: Scalars) -> None:
+        _check_length(self.families, reply)
+
+
+def _check_length(families: Families, reply: Scalars) -> None:
+    if len(reply.values) != len(families.children):
+        raise ValueError(f"it has {len(reply.values)} numbers, not {len(families.children)}")

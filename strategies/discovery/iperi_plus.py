@@ -1,0 +1,86 @@
+"""`iperi-plus`: each site sends its means and covariances once, and the coordinator searches."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from fedmethods.discovery.conflicts import find_conflicts
+from fedmethods.discovery.layout import Layout, Scale
+from fedmethods.discovery.learning import learn_graph, moments_search
+from fedmethods.discovery.moments import Moments
+from fedmethods.discovery.site_scores import score_by_site, tolerant_score
+from fedmethods.discovery.stack import Stack
+from fedmethods.protocol.codec import Arrays
+from fedmethods.protocol.discovery.messages import AskMoments, AskSpread
+from strategies.base import Answer
+from strategies.discovery.base import DiscoveryStrategy
+from strategies.discovery.follow_up import name_differences, with_stability
+from strategies.discovery.naming import describe_conflicts, describe_regression, name_findings
+from strategies.discovery.problem import Problem
+from strategies.sites import Sites
+
+
+class IPeriPlus(DiscoveryStrategy):
+    """Learn a causal graph from each site's means and covariances.
+
+    The score lets any site have changed any mechanism, and rewards those that most sites share.
+    So it directs more edges than I-PERI can, but the covariances show where a site has intervened.
+    """
+
+    name = "iperi-plus"
+
+    def solve(self, sites: Sites) -> Answer:
+        problem = self.greet(sites)
+        moments = self.collect_moments(sites, problem)
+        discovery, seed = self.settings.discovery, self.settings.seed
+
+        sites.progress(f"Searching for a graph over {len(problem.names)} variables")
+        stack = Stack(moments, problem.layout)
+        table, options = moments_search(stack, seed)
+        learned = learn_graph(table, problem.knowledge, options)
+        conflicts = find_conflicts(table, problem.knowledge, options)
+        findings = name_findings(
+            problem,
+            learned,
+            site_scores=partial(score_by_site, stack, tolerant_score),
+            rows=[site.rows for site in moments],
+            score=f"Bayesian score of {describe_regression(problem)}, shared or own at each site",
+        )
+        if discovery.site_differences:
+            findings = replace(findings, site_differences=name_differences(problem, stack, learned))
+        if discovery.stability:
+            sites.progress("Repeating the search on resampled moments, and without each site")
+            findings = with_stability(findings, problem, moments, learned, self.settings)
+        return Answer(
+            findings,
+            arrays=_stored(moments, problem.layout),
+            warnings=describe_conflicts(problem, conflicts),
+        )
+
+    def collect_moments(self, sites: Sites, problem: Problem) -> list[Moments]:
+        """Return each site's moments in `problem.layout`, in the order of the sites' names."""
+        scale = self._shared_scale(sites, problem) if problem.layout.nonlinear else None
+        return [reply.moments for reply in sites.ask(AskMoments(problem.schema, scale)).values()]
+
+    def _shared_scale(self, sites: Sites, problem: Problem) -> Scale:
+        spreads = sites.ask(AskSpread(problem.schema)).values()
+        return Scale.pooled(
+            np.array(list(problem.rows.values()), dtype=np.float64),
+            np.array([spread.means for spread in spreads]),
+            np.array([spread.variances for spread in spreads]),
+        )
+
+
+def _stored(moments: Sequence[Moments], layout: Layout) -> Arrays:
+    """Return the arrays from which effects are estimated later, as `findings` describes them."""
+    columns = layout.outcome_columns
+    return {
+        "rows": np.array([site.rows for site in moments]),
+        "effective_rows": np.array([site.effective_rows for site in moments]),
+        "means": np.array([site.means[columns] for site in moments]),
+        "covariances": np.array([site.covariance[np.ix_(columns, columns)] for site in moments]),
+        "column_variable": layout.column_variable[columns],
+        "freedom": np.array([site.freedom for site in moments]),
+    }

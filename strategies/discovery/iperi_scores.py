@@ -1,0 +1,53 @@
+"""`iperi-scores`: sites release only scalars, one round for each sweep of the search."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fedmethods.arrays import Floats
+from fedmethods.discovery.conflicts import find_conflicts
+from fedmethods.discovery.families import Family
+from fedmethods.discovery.learning import learn_graph
+from fedmethods.discovery.search import REMOTE_SWEEPS, ScoreTable, SearchOptions
+from fedmethods.discovery.site_scores import edge_price
+from fedmethods.protocol.discovery.messages import AskScores, Families
+from strategies.base import Answer
+from strategies.discovery.base import DiscoveryStrategy
+from strategies.discovery.naming import describe_conflicts, describe_regression, name_findings
+from strategies.sites import Sites
+
+
+class IPeriScores(DiscoveryStrategy):
+    """Learn a causal graph from the sum of the sites' scores for candidate sets of causes.
+
+    A site's score allows that it has cut a variable from its causes, so interventions do no harm.
+    """
+
+    name = "iperi-scores"
+
+    def solve(self, sites: Sites) -> Answer:
+        problem = self.greet(sites)
+        variables = len(problem.names)
+        by_site: dict[Family, Floats] = {}
+        rows = dict(problem.rows)
+
+        def score(families: Sequence[Family]) -> Floats:
+            replies = sites.ask(AskScores(problem.schema, Families.pack(families)))
+            rows.update({site: reply.rows for site, reply in replies.items()})
+            scores = np.column_stack([reply.values for reply in replies.values()])
+            by_site.update(zip(families, scores, strict=True))
+            edges = np.array([parents.bit_count() for _, parents in families])
+            return np.asarray(scores.sum(axis=1) - edges * edge_price(variables))
+
+        table = ScoreTable(variables, score)
+        options = SearchOptions(self.settings.seed, REMOTE_SWEEPS)
+        learned = learn_graph(table, problem.knowledge, options)
+        conflicts = find_conflicts(table.closed(), problem.knowledge, options)
+        findings = name_findings(
+            problem,
+            learned,
+            site_scores=lambda families: np.array([by_site[family] for family in families]),
+            rows=rows.values(),
+            score=f"Bayesian score of {describe_regression(problem)}, summed over sites",
+        )
+        return Answer(findings, warnings=describe_conflicts(problem, conflicts))

@@ -1,0 +1,114 @@
+"""Put names and words to a learned graph."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from fedmethods.arrays import Bools, Floats
+from fedmethods.discovery.conflicts import Conflict
+from fedmethods.discovery.families import Family
+from fedmethods.discovery.graphs import pairs
+from fedmethods.discovery.learning import LearnedGraph
+from fedmethods.protocol.discovery.findings import DirectionBasis, DiscoveryFindings, Edge, Link
+from strategies.discovery.problem import Problem
+
+_DECIMALS = 3
+_CONFLICTS = {
+    "unsupported": "The study requires {cause} -> {effect}, but the data do not show this edge. "
+    "It is in the graph only because it is assumed.",
+    "reversed": "The study requires {cause} -> {effect}, but the data favour the opposite "
+    "direction. The graph follows the study.",
+    "wanted": "The data favour {cause} -> {effect}, which the study's tiers or forbidden edges "
+    "rule out. The graph follows the study, so nearby edges may stand in for it.",
+}
+
+
+def name_findings(
+    problem: Problem,
+    learned: LearnedGraph,
+    *,
+    site_scores: Callable[[Sequence[Family]], Floats],
+    rows: Iterable[int],
+    score: str,
+) -> DiscoveryFindings:
+    """Return the findings. `site_scores` rates families at each site, as (families, sites)."""
+    arrows = list(learned.evidence)
+    with_edge = site_scores([(head, learned.parents[head]) for _, head in arrows])
+    without = site_scores([(head, learned.parents[head] ^ 1 << tail) for tail, head in arrows])
+    edges = sorted(
+        (_ends(learned.graph, *arrow), arrow, support.tolist())
+        for arrow, support in zip(arrows, with_edge - without, strict=True)
+    )
+    return DiscoveryFindings(
+        variables=problem.names,
+        edges=tuple(
+            _edge(problem, learned, ends, learned.evidence[arrow], support)
+            for ends, arrow, support in edges
+        ),
+        types={column.name: column.type for column in problem.schema},
+        levels={column.name: column.levels for column in problem.schema if column.levels},
+        score=score,
+        rows=dict(zip(problem.rows, rows, strict=True)),
+    )
+
+
+def name_links(problem: Problem, graph: Bools) -> tuple[Link, ...]:
+    """Return a graph's edges, each pair once."""
+    names = problem.names
+    ends = sorted({_ends(graph, tail, head) for tail, head in pairs(graph)})
+    return tuple(Link(names[tail], names[head], not graph[head, tail]) for tail, head in ends)
+
+
+def describe_conflicts(problem: Problem, conflicts: Iterable[Conflict]) -> list[str]:
+    """Return a warning for each place where the data disagree with the knowledge."""
+    quoted = [f"'{name}'" for name in problem.names]
+    return [
+        _CONFLICTS[c.kind].format(cause=quoted[c.cause], effect=quoted[c.effect]) for c in conflicts
+    ]
+
+
+def describe_regression(problem: Problem) -> str:
+    """Return the name of the model that a Gaussian score fits to these variables."""
+    shape = "piecewise linear" if problem.layout.nonlinear else "linear"
+    blocks = ", each category as a block of indicators" if any(problem.layout.levels) else ""
+    return f"{shape} Gaussian regressions{blocks}"
+
+
+def _ends(graph: Bools, first: int, second: int) -> tuple[int, int]:
+    """Return an edge's source and target; if it is undirected, the earlier variable first."""
+    low, high = sorted((first, second))
+    return (low, high) if graph[low, high] else (high, low)
+
+
+def _edge(
+    problem: Problem,
+    learned: LearnedGraph,
+    ends: tuple[int, int],
+    evidence: float,
+    support: Sequence[float],
+) -> Edge:
+    source, target = ends
+    directed, margin = not learned.graph[target, source], learned.margins.get(ends)
+    return Edge(
+        source=problem.names[source],
+        target=problem.names[target],
+        directed=directed,
+        assumed=bool(problem.knowledge.required[ends]),
+        evidence=_rounded(evidence),
+        direction_basis=_basis(problem, learned, source, target),
+        direction_evidence=None
+        if margin is None
+        else _rounded(margin if directed else abs(margin)),
+        support={site: _rounded(value) for site, value in zip(problem.rows, support, strict=True)},
+    )
+
+
+def _basis(problem: Problem, learned: LearnedGraph, source: int, target: int) -> DirectionBasis:
+    if learned.graph[target, source]:
+        return "undecided"
+    if problem.knowledge.required[source, target] or problem.knowledge.forbidden[target, source]:
+        return "knowledge"
+    return "sites" if learned.pattern[target, source] else "pattern"
+
+
+def _rounded(value: float) -> float:
+    # Adding zero turns −0.0 into 0.0.
+    return round(float(value), _DECIMALS) + 0.0

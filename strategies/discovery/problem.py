@@ -1,0 +1,23 @@
+"""What the greeting settles."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from fedmethods.discovery.knowledge import Knowledge
+from fedmethods.discovery.layout import Layout
+from fedmethods.protocol.discovery.schema import Schema
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The agreed variables, what is known about them, and each site's rows, sorted by site."""
+
+    schema: Schema
+    layout: Layout
+    knowledge: Knowledge
+    rows: dict[str, int]
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The variables' names."""
+        return tuple(column.name for column in self.schema)
