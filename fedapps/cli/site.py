@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fedapps.cli.audit import audit
+
 if TYPE_CHECKING:
     from fedapps.deploy.site import SiteFolder
 
@@ -66,6 +68,9 @@ def results(folder: Folder) -> None:
         print_columns([RESULT_COLUMNS, *rows])
     else:
         typer.echo(f"Site '{site.name}' has received no result yet.")
+
+
+app.command()(audit)
 
 
 @app.command()

@@ -7,6 +7,7 @@ from typing import Self
 import tomli_w
 
 from clients.site_file import read_site_file
+from clients.store import DEFAULT_STORE
 from fedapps.deploy import folders
 from fedapps.deploy.invitation import Invitation
 from fedapps.deploy.keys import PublicKey, new_private_key
@@ -17,7 +18,6 @@ from fedmethods.protocol.names import checked_site_name
 SITE_FILE = "site.toml"
 KEY_FILE = "site.key"
 INVITATION_FILE = "invitation.toml"
-DEFAULT_STORE = "store"
 
 _POLICY_TEMPLATE = """
 # What a study may do here. The coordinator cannot change it, and edits apply without a restart.

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from fedapps.launch.control import Control, Unreachable
-from fedapps.launch.events import ENROLLED_KEY, Progress, RunConfig
+from fedapps.launch.events import ENROLLED_KEY, Progress, RunConfig, listening
 from fedapps.launch.flower_config import BUILT_IN_RUNNERS, config_file, connections, is_managed
 from fedapps.launch.processes import unwinding_on_termination
 from fedapps.launch.runs import run_to_end
@@ -13,7 +13,7 @@ from fedmethods.errors import InputError
 
 def run_on_connection(name: str, run_config: RunConfig, progress: Progress) -> None:
     """Run fedapps on the SuperLink of connection `name`, and raise what its ServerApp raised."""
-    with unwinding_on_termination(), _open(name) as control:
+    with unwinding_on_termination(), _open(name) as control, listening(progress) as events:
         try:
             nodes = control.nodes()
         except Unreachable as error:
@@ -23,7 +23,7 @@ def run_on_connection(name: str, run_config: RunConfig, progress: Progress) -> N
             ) from error
         enrolled = [node.name for node in nodes if node.is_enrolled and node.name]
         progress(f"Submitting the run to '{name}' at {control.address}")
-        run_to_end(control, {**run_config, ENROLLED_KEY: json.dumps(enrolled)}, progress)
+        run_to_end(control, {**run_config, ENROLLED_KEY: json.dumps(enrolled)}, events)
 
 
 def _open(name: str) -> Control:

@@ -8,11 +8,13 @@ appends one JSON event a line to it. Both are on one machine, as the result fold
 import json
 import logging
 import os
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from fedmethods.errors import FedappsError
+from fedmethods.protocol.names import naming_site
 
 Progress = Callable[[str], None]
 RunConfig = Mapping[str, bool | int | float | str]
@@ -26,6 +28,11 @@ ENROLLED_KEY = "launcher-enrolled"
 LAUNCHER_KEYS = frozenset({EVENTS_KEY, ENROLLED_KEY})
 """Run-config keys that are no settings: only launchers write them."""
 
+SITE_EVENTS_VARIABLE = "FEDAPPS_SITE_EVENTS"
+"""Names the events file to simulated sites. It is an environment variable, because a coordinator
+could set a run-config key for a deployed site too."""
+
+_SITE_DETAILS_SHOWN = 5
 _FLOWER_LOG = logging.getLogger("flwr")
 
 
@@ -49,8 +56,7 @@ def reporting(run_config: RunConfig) -> Iterator[Progress]:
 
     def send(**event: object) -> None:
         if events_file:
-            with Path(str(events_file)).open("a", encoding="utf-8") as stream:
-                stream.write(json.dumps(event) + "\n")
+            _append(Path(str(events_file)), event)
 
     def progress(text: str) -> None:
         _FLOWER_LOG.info("%s", text)
@@ -64,6 +70,25 @@ def reporting(run_config: RunConfig) -> Iterator[Progress]:
         send(error=str(error), detail=error.detail, kinds=kinds)
         raise
     send(done=True)
+
+
+def tell_launcher(site: str, note: str | Exception) -> None:
+    """Show what a site keeps from the coordinator to the user who simulates it, if there is one."""
+    events_file = os.getenv(SITE_EVENTS_VARIABLE)
+    if not events_file:
+        return
+    if isinstance(note, str):
+        _append(Path(events_file), {"note": naming_site(site, note)})
+        return
+    text = note.detail if isinstance(note, FedappsError) else f"{type(note).__name__}: {note}"
+    if text:
+        _append(Path(events_file), {"site_detail": f"At '{site}': {text}" if site else text})
+
+
+def _append(path: Path, event: Mapping[str, object]) -> None:
+    # One unbuffered write, so that the lines of several processes do not interleave.
+    with path.open("ab", buffering=0) as stream:
+        stream.write(json.dumps(event).encode() + b"\n")
 
 
 def _replace_traceback_with_message(record: logging.LogRecord) -> bool:
@@ -85,6 +110,7 @@ class EventReader:
         self.error: FedappsError | None = None
         self._progress = progress
         self._bytes_read = 0
+        self._site_details: set[str] = set()
 
     def catch_up(self) -> None:
         """Pass on the progress reported since the last call, and note how the work ended."""
@@ -97,11 +123,23 @@ class EventReader:
             event = json.loads(line)
             if "progress" in event:
                 self._progress(event["progress"])
+            elif "note" in event:
+                logging.getLogger("fedapps").info("%s", event["note"])
+            elif "site_detail" in event:
+                self._site_details.add(event["site_detail"])
             elif "done" in event:
                 self.done = True
             else:
                 kind = _nearest_known_kind(event["kinds"])
-                self.error = kind(event["error"], detail=event["detail"])
+                details = [event["detail"], *sorted(self._site_details)[:_SITE_DETAILS_SHOWN]]
+                self.error = kind(event["error"], detail="\n".join(filter(None, details)))
+
+
+@contextmanager
+def listening(progress: Progress) -> Iterator[EventReader]:
+    """Yield the reader of a new events file, which only this user can open."""
+    with tempfile.TemporaryDirectory(prefix="fedapps-events-") as folder:
+        yield EventReader(Path(folder, "events.jsonl"), progress)
 
 
 def _nearest_known_kind(ancestry: list[str]) -> type[FedappsError]:

@@ -15,7 +15,7 @@ from typing import Any
 
 from fedapps.launch.control import Control, Simulation
 from fedapps.launch.environment import flower_environment
-from fedapps.launch.events import Progress, RunConfig
+from fedapps.launch.events import SITE_EVENTS_VARIABLE, Progress, RunConfig, listening
 from fedapps.launch.processes import LOOPBACK, free_port, kept, unwinding_on_termination
 from fedapps.launch.runs import last_lines, run_to_end
 from fedmethods.errors import FedappsError, InputError
@@ -36,12 +36,16 @@ def run_on_ray(run_config: RunConfig, nodes: int, progress: Progress) -> None:
         )
     simulation = Simulation(nodes=nodes, workers=min(nodes, _usable_cpus(), _MOST_WORKERS))
     progress(f"Starting Flower's Simulation Runtime with {nodes} nodes")
-    with unwinding_on_termination(), _private_superlink() as control:
-        run_to_end(control, run_config, progress, simulation)
+    with (
+        unwinding_on_termination(),
+        listening(progress) as events,
+        _private_superlink(events.path) as control,
+    ):
+        run_to_end(control, run_config, events, simulation)
 
 
 @contextmanager
-def _private_superlink() -> Iterator[Control]:
+def _private_superlink(events_file: Path) -> Iterator[Control]:
     root = tempfile.gettempdir()
     with tempfile.TemporaryDirectory(
         prefix="fedapps-", dir=root if len(root) <= _LONGEST_TEMPORARY_ROOT else "/tmp"
@@ -54,6 +58,7 @@ def _private_superlink() -> Iterator[Control]:
         command = ["flower-superlink", "--insecure", "--simulation"]
         command += ["--host", LOOPBACK, "--port", str(port)]
         environment = flower_environment(folder / "flower") | _ray_environment(folder)
+        environment[SITE_EVENTS_VARIABLE] = str(events_file)
         log = folder / "superlink.log"
         with (
             log.open("wb") as output,

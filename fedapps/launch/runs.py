@@ -1,15 +1,13 @@
 """Submit fedapps to a SuperLink, and follow the run to its end."""
 
 import re
-import tempfile
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import tomli_w
 
 from fedapps.launch.control import Control, Run, Simulation, Unreachable
-from fedapps.launch.events import EVENTS_KEY, EventReader, Progress, RunConfig
+from fedapps.launch.events import EVENTS_KEY, EventReader, RunConfig
 from fedmethods.errors import FedappsError
 
 COMPONENTS = {"serverapp": "fedapps.server:app", "clientapp": "fedapps.client:app"}
@@ -22,23 +20,20 @@ _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 def run_to_end(
     control: Control,
     run_config: RunConfig,
-    progress: Progress,
+    events: EventReader,
     simulation: Simulation | None = None,
 ) -> None:
     """Run the installed fedapps, and raise what its ServerApp raised.
 
     An interruption stops the run, where `flwr run --stream` would leave it going.
     """
-    with tempfile.TemporaryDirectory(prefix="fedapps-events-") as folder:
-        events = EventReader(Path(folder, "events.jsonl"), progress)
-        app = thin_app({**run_config, EVENTS_KEY: str(events.path)})
-        run_id = control.start_run(app, simulation)
-        try:
-            failed = _follow(control, run_id, events)
-        except BaseException:
-            with suppress(FedappsError):
-                control.stop_run(run_id)
-            raise
+    run_id = control.start_run(thin_app({**run_config, EVENTS_KEY: str(events.path)}), simulation)
+    try:
+        failed = _follow(control, run_id, events)
+    except BaseException:
+        with suppress(FedappsError):
+            control.stop_run(run_id)
+        raise
     if events.error is not None:
         raise events.error
     if failed is not None:

@@ -142,9 +142,7 @@ def test_flower_finds_the_connection_and_keeps_its_default(tmp_path):
 
 def test_the_users_own_connections_and_comments_survive():
     config = Path("flower/config.toml")
-    mine = (
-        config.read_text() + '\n# mine\n[superlink.lab]\naddress = "lab.example:1"  # the old one\n'
-    )
+    mine = config.read_text() + '\n# mine\n[superlink.lab]\naddress = "lab.example:1"  # old\n'
     config.write_text(mine)
 
     fedapps("coordinator", "init", "lung", "--host", "localhost")
@@ -198,7 +196,8 @@ def test_enrolling_needs_a_running_coordinator():
         fedapps("coordinator", "enrol", "heart", "north/north.pub")
 
 
-def test_a_port_in_use_is_named_with_its_key():
+def test_a_port_in_use_is_named_with_its_key(monkeypatch):
+    monkeypatch.setattr(proxy, "find_nginx", lambda: "nginx")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         listen = ("--listen", "127.0.0.1", "--port", port)

@@ -2,7 +2,13 @@ import logging
 
 import pytest
 
-from fedapps.launch.events import EVENTS_KEY, EventReader, reporting
+from fedapps.launch.events import (
+    EVENTS_KEY,
+    SITE_EVENTS_VARIABLE,
+    EventReader,
+    reporting,
+    tell_launcher,
+)
 from fedmethods.errors import FedappsError, InputError, PolicyRefusal, SiteFailure
 
 
@@ -46,6 +52,21 @@ def test_the_launcher_gets_the_error_that_the_serverapp_raised(reader, kind):
     assert type(reader.error) is kind
     assert (str(reader.error), reader.error.detail) == ("north has no column 'age'", "it has 'Age'")
     assert not reader.done
+
+
+def test_the_user_of_a_simulation_learns_what_its_sites_withhold(reader, monkeypatch, caplog):
+    caplog.set_level(logging.INFO, "fedapps")
+    monkeypatch.setenv(SITE_EVENTS_VARIABLE, str(reader.path))
+
+    tell_launcher("south", KeyError("dose"))
+    tell_launcher("north", InputError("text among numbers", detail="'n/a' in row 7"))
+    tell_launcher("north", "valve 3 is suspect")
+    with pytest.raises(InputError), reporting({EVENTS_KEY: str(reader.path)}):
+        raise InputError("two sites failed")
+    reader.catch_up()
+
+    assert reader.error.detail == "At 'north': 'n/a' in row 7\nAt 'south': KeyError: 'dose'"
+    assert "valve 3 is suspect" in caplog.text
 
 
 def test_an_error_class_that_the_launcher_lacks_becomes_its_nearest_ancestor(reader):
