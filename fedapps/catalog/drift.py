@@ -4,19 +4,69 @@ from fedmethods.protocol.entry import CatalogEntry
 from fedmethods.protocol.messages import Release
 
 
-def _entry(name: str, strategy: str, summary: str, *releases: Release) -> CatalogEntry:
+def _entry(
+    name: str,
+    strategy: str,
+    summary: str,
+    *releases: Release,
+    client: str = "network_client:NetworkClient",
+) -> CatalogEntry:
     return CatalogEntry(
         name=name,
         family="drift",
         summary=summary,
-        releases=frozenset({Release.SCHEMA, *releases}),
+        releases=frozenset({Release.SCHEMA, Release.MOMENTS, Release.METRICS, *releases}),
         strategy=f"strategies.drift.{strategy}",
-        client="clients.drift.client:DriftClient",
+        client=f"clients.drift.{client}",
         result="fedapps.results.drift.result:DriftResult",
         demo="simulations.drift.demo:FraudDemo",
     )
 
 
 ENTRIES = (
-    _entry("fedcausal-linear", "fedcausal_linear:FedCausalLinear", "No network.", Release.MOMENTS),
+    _entry(
+        "fedcausal-dyn-plus",
+        "fedcausal_dyn_plus:FedCausalDynPlus",
+        "Recommended classifier: discounts drifting features and mislabelled sites. Unlike "
+        "fedcausal-dyn it sends class means and covariances; with drift.mixup=false, no features.",
+        Release.WEIGHTS,
+        Release.FEATURES,
+    ),
+    _entry(
+        "fedcausal-dyn",
+        "fedcausal_dyn:FedCausalDyn",
+        "FedCausal-Dyn as published: causal and spurious heads, prototypes and mask mixup.",
+        Release.WEIGHTS,
+        Release.FEATURES,
+    ),
+    _entry(
+        "fedcausal-linear",
+        "fedcausal_linear:FedCausalLinear",
+        "The linear part of fedcausal-dyn-plus: five rounds, no torch, nothing row-level.",
+        client="client:ClassifierClient",
+    ),
+    _entry("fedavg", "baselines:FedAvg", "Baseline: one averaged network.", Release.WEIGHTS),
+    _entry(
+        "fedbn",
+        "baselines:FedBN",
+        "Baseline: an averaged network with each site's own batch normalisation.",
+        Release.WEIGHTS,
+    ),
+    _entry(
+        "fedproto", "baselines:FedProto", "Baseline: a network a site, tied by class prototypes."
+    ),
+    _entry(
+        "adcol",
+        "baselines:Adcol",
+        "Baseline: a network a site, tied by a discriminator of their unmixed features.",
+        Release.FEATURES,
+    ),
+    _entry(
+        "fedpall",
+        "baselines:FedPall",
+        "Baseline: an encoder a site, with prototypes, a discriminator and one classifier.",
+        Release.WEIGHTS,
+        Release.FEATURES,
+    ),
+    _entry("local", "baselines:Local", "Baseline: each site trains by itself."),
 )

@@ -1,0 +1,1 @@
+"""A site that takes part in training a classifier."""

@@ -1,0 +1,142 @@
+"""The site's half of `fedcausal-linear`, and what every classification strategy shares with it."""
+
+import numpy as np
+
+from clients.client import Client, handles
+from clients.drift.examples import read_examples
+from clients.drift.split import Part, Split, split_examples
+from fedmethods.arrays import Floats, Ints
+from fedmethods.drift.classifier import Classifier
+from fedmethods.drift.inputs import Scaling, Spread, as_vectors
+from fedmethods.drift.metrics import Alarms, Scores, compare, score
+from fedmethods.drift.model import fitted_alone
+from fedmethods.drift.moments import Moments, summarise
+from fedmethods.protocol.drift import messages
+from fedmethods.protocol.drift.recipes import recipe_of, releases_of
+from fedmethods.protocol.drift.schema import Schema
+from fedmethods.protocol.drift.stored import ORIGIN, Origin
+from fedmethods.protocol.messages import Release
+from fedmethods.protocol.reading import ReadingSettings
+
+
+class ClassifierClient(Client):
+    """Describes, summarises and validates. It needs no torch."""
+
+    def planned_releases(self) -> frozenset[Release]:
+        """Leave out the weights and rows that the study's settings switch off."""
+        return releases_of(recipe_of(self.site.settings))
+
+    def check(self) -> None:
+        """Read the examples, and see that there are enough to train and to validate on."""
+        self.describe(messages.Describe())
+
+    @handles(messages.Describe)
+    def describe(self, request: messages.Describe) -> messages.Description:
+        """Return the site's own columns and classes."""
+        return messages.Description(
+            split_examples(self.site, read_examples(self.site)).examples.schema
+        )
+
+    @handles(messages.Measure)
+    def measure(self, request: messages.Measure) -> messages.Measurements:
+        """Return each feature's mean and variance, and how many rows each class has."""
+        split = self._split(request.schema)
+        examples = split.examples
+        counts = np.bincount(examples.labels[split.training], minlength=len(request.schema.classes))
+        self._remember_origin(examples.times)
+        # Over the validation rows too, which needs no labels. Were it the training rows' mean,
+        # subtracting the released cells from it would give the mean of the withheld ones.
+        spread = Spread.of(examples.x)
+        return messages.Measurements(
+            spread,
+            np.where(counts >= self._min_cell, counts, 0.0),
+            training_rows=len(split.training),
+            validation_rows=len(split.validation),
+            all_new=self._all_new(examples.times),
+        )
+
+    def _remember_origin(self, times: Floats | None) -> None:
+        reading = self.site.file.model_dump(
+            include=set(ReadingSettings.model_fields), exclude_unset=True
+        )
+        last_time = None if times is None else float(times.max())
+        self.site.store.save(ORIGIN, Origin(ReadingSettings.model_validate(reading), last_time))
+
+    def _all_new(self, times: Floats | None) -> bool:
+        before = self.site.earlier.load(ORIGIN, Origin) if self.site.earlier else None
+        if before is None or before.last_time is None or times is None:
+            return True
+        return bool(times.min() >= before.last_time)
+
+    @handles(messages.Summarise)
+    def summarise_inputs(self, request: messages.Summarise) -> messages.Summary:
+        """Return the moments of the standardised training rows."""
+        training, _ = self._parts(request.schema, request.scaling)
+        moments = self._moments(as_vectors(training.x), training, request.schema)
+        if moments.rows < len(training.labels):
+            self.site.warn(
+                f"Site '{self.site.name}' withholds the means of classes with fewer than "
+                f"{self._min_cell} rows in a window of time (`policy.min-cell-count`)."
+            )
+        return messages.Summary(moments)
+
+    @handles(messages.Evaluate)
+    def evaluate(self, request: messages.Evaluate) -> messages.Evaluation:
+        """Score the finished model, and one that the site trains alone, on the validation rows."""
+        task, profile = request.task, request.classifier.profile
+        _, validation = self._parts(task.schema, profile.scaling)
+        labels = validation.labels
+        outputs = self._completed(request.classifier).outputs(validation.x)
+        predictions = {"stable": outputs.stable, "site": outputs.site(profile)}
+        alone = self._alone(task.schema, request.classifier)
+        positive = self._countable(task.positive, labels)
+        return messages.Evaluation(
+            stable=self._score(predictions["stable"], labels, task),
+            site=self._score(predictions["site"], labels, task),
+            alone=None if alone is None else self._score(alone, labels, task),
+            versus_alone=None if alone is None else compare(predictions["site"], alone, labels),
+            alarms={
+                name: Alarms.count(probabilities[:, positive], labels == positive)
+                for name, probabilities in predictions.items()
+                if positive is not None
+            },
+            moments=profile.head and self._moments(outputs.features, validation, task.schema),
+        )
+
+    def _completed(self, classifier: Classifier) -> Classifier:
+        """Return the classifier with whatever only this site holds."""
+        return classifier
+
+    def _alone(self, schema: Schema, classifier: Classifier) -> Floats | None:
+        """Return the validation rows' probabilities by a model of this site's rows only."""
+        if not self.site.settings.drift.compare_alone:
+            return None
+        training, validation = self._parts(schema, classifier.profile.scaling)
+        own = summarise(
+            as_vectors(training.x), training.labels, training.windows, len(schema.classes), 1
+        )
+        return fitted_alone(own, as_vectors(validation.x))
+
+    @property
+    def _min_cell(self) -> int:
+        return self.site.file.policy.min_cell_count
+
+    def _split(self, schema: Schema) -> Split:
+        return self.site.cached(
+            ("split", schema), lambda: split_examples(self.site, read_examples(self.site, schema))
+        )
+
+    def _parts(self, schema: Schema, scaling: Scaling) -> tuple[Part, Part]:
+        key = ("parts", schema, scaling.center.tobytes(), scaling.scale.tobytes())
+        return self.site.cached(key, lambda: self._split(schema).standardised(scaling))
+
+    def _moments(self, vectors: Floats, part: Part, schema: Schema) -> Moments:
+        return summarise(vectors, part.labels, part.windows, len(schema.classes), self._min_cell)
+
+    def _countable(self, positive: int | None, labels: Ints) -> int | None:
+        """Return the positive class, unless it or the other has too few rows for any figure."""
+        counts = np.bincount(labels)
+        return None if ((counts > 0) & (counts < self._min_cell)).any() else positive
+
+    def _score(self, probabilities: Floats, labels: Ints, task: messages.Task) -> Scores:
+        return score(probabilities, labels, self._countable(task.positive, labels))

@@ -1,0 +1,161 @@
+"""The site's half of the strategies that train a network. Importing this module needs torch."""
+
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from clients.client import handles
+from clients.drift.client import ClassifierClient
+from fedmethods.arrays import Floats
+from fedmethods.drift.classifier import Classifier, Profile
+from fedmethods.drift.inputs import Scaling, Spread, blocks
+from fedmethods.drift.networks.network import build, completed, weights_of
+from fedmethods.drift.networks.runtime import repeatable
+from fedmethods.drift.networks.training import Labelled, Trainer
+from fedmethods.drift.recipes import Recipe
+from fedmethods.drift.rounds import Guidance
+from fedmethods.drift.weights import NetworkState, Weights, all_finite
+from fedmethods.errors import InputError, SiteFailure
+from fedmethods.protocol.drift import messages
+from fedmethods.protocol.drift.recipes import budget_of, random_stream, recipe_of
+from fedmethods.protocol.drift.schema import Schema
+from fedmethods.protocol.drift.stored import OWN_WEIGHTS, OwnWeights
+
+P = TypeVar("P", bound=messages.Progress)
+
+ALONE = Recipe("nothing")
+
+
+class NetworkClient(ClassifierClient):
+    """Also trains. Weights that are not shared wait in the site's store between rounds."""
+
+    @handles(messages.TrainApart)
+    def train_apart(self, request: messages.TrainApart) -> messages.Progress:
+        """Train, and send neither weights nor rows."""
+        return self._train(request)
+
+    @handles(messages.Train)
+    def train(self, request: messages.Train) -> messages.Update:
+        """Train, and send weights."""
+        return self._train(request)
+
+    @handles(messages.TrainApartAndUpload)
+    def train_apart_and_upload(
+        self, request: messages.TrainApartAndUpload
+    ) -> messages.ProgressWithRows:
+        """Train, and send features of single rows."""
+        return self._train(request)
+
+    @handles(messages.TrainAndUpload)
+    def train_and_upload(self, request: messages.TrainAndUpload) -> messages.UpdateWithRows:
+        """Train, and send weights and features of single rows."""
+        return self._train(request)
+
+    def _train(self, request: messages.TrainingRound[P]) -> P:
+        """Score the model as it arrives, train it for a round, and return the site's share."""
+        schema, settings = request.task.schema, self.site.settings
+        own = self._own_weights(request)
+        classifier = request.classifier.with_weights(own)
+        trainer = replace(self._trainer(schema, classifier, self._recipe), site=request.site)
+        assert classifier.network is not None
+        state = classifier.network
+        if self._recipe.sharing != "all" and not own:
+            state = completed(state, settings.seed)
+        _, validation = self._parts(schema, classifier.profile.scaling)
+        rng = random_stream(settings.seed, "training", self.site.name, request.round)
+        with repeatable(rng, settings.drift.threads):
+            arriving = replace(classifier, network=state).outputs(validation.x).stable
+            network = build(state)
+            trainer.train(network, request.guidance, rng)
+            self._require_finite(weights_of(network), f"in training round {request.round}")
+            contribution = trainer.contribution(network, request.guidance, rng)
+        if kept := trainer.kept(network):
+            self.site.store.save(OWN_WEIGHTS, OwnWeights(request.round, own, kept))
+        scores = self._score(arriving, validation.labels, request.task)
+        return request.reply_type()(contribution, scores)
+
+    @handles(messages.SummariseFeatures)
+    def summarise_features(self, request: messages.SummariseFeatures) -> messages.Summary:
+        """Return the moments of what the site heads will see."""
+        classifier = request.classifier
+        training, _ = self._parts(request.schema, classifier.profile.scaling)
+        features = np.empty((len(training.x), request.width))
+        with repeatable(random_stream(0), self.site.settings.drift.threads):
+            for rows in blocks(training.x):
+                features[rows] = classifier.outputs(training.x[rows]).features
+        return messages.Summary(self._moments(features, training, request.schema))
+
+    def evaluate(self, request: messages.Evaluate) -> messages.Evaluation:
+        """Validate with the study's number of threads."""
+        with repeatable(random_stream(0), self.site.settings.drift.threads):
+            return super().evaluate(request)
+
+    @property
+    def _recipe(self) -> Recipe:
+        return recipe_of(self.site.settings)
+
+    def _trainer(self, schema: Schema, classifier: Classifier, recipe: Recipe) -> Trainer:
+        def as_inputs() -> list[Labelled]:
+            parts = self._parts(schema, classifier.profile.scaling)
+            return [Labelled(classifier.network_input(part.x), part.labels) for part in parts]
+
+        # The scaling and the filter are fixed for a run; only a site on its own has others.
+        training, held_out = self.site.cached(("network inputs", recipe is ALONE), as_inputs)
+        budget = budget_of(self.site.settings.drift)
+        return Trainer(recipe, budget, training, held_out, classifier.prior, 0, self._min_cell)
+
+    def _own_weights(self, request: messages.TrainingRound[P]) -> Weights:
+        """Return what the site had kept when this round began, which at first is nothing."""
+        if self._recipe.sharing == "all":
+            return {}
+        stored = self.site.store.load(OWN_WEIGHTS, OwnWeights)
+        if stored is not None:
+            return stored.after if stored.round < request.round else stored.before
+        if request.has_trained:
+            raise InputError(
+                f"Site '{self.site.name}' no longer has its own layers from earlier rounds in its "
+                "store. Restore the store, or start a new run."
+            )
+        if self.site.earlier is None:
+            return {}
+        carried = self.site.earlier.load(OWN_WEIGHTS, OwnWeights)
+        if carried is None:
+            self.site.warn(
+                f"Site '{self.site.name}' has no layers of its own from the earlier run, and "
+                "starts them afresh."
+            )
+        return carried.after if carried else {}
+
+    def _completed(self, classifier: Classifier) -> Classifier:
+        if self._recipe.sharing == "all":
+            return classifier
+        return classifier.with_weights(self.site.load(OWN_WEIGHTS, OwnWeights).after)
+
+    def _alone(self, schema: Schema, classifier: Classifier) -> Floats | None:
+        """Train the same network for as many steps, with nothing from the other sites."""
+        settings = self.site.settings
+        if not settings.drift.compare_alone or self._recipe == ALONE:
+            return None
+        assert classifier.network is not None
+        architecture = replace(classifier.network.architecture, batch_norm=False)
+        scaling = Scaling.of(Spread.of(self._split(schema).examples.x))
+        alone = Classifier(Profile(scaling, classifier.profile.shares))
+        trainer = self._trainer(schema, alone, ALONE)
+        rng = random_stream(settings.seed, "alone", self.site.name)
+        with repeatable(rng, settings.drift.threads):
+            network = build(completed(NetworkState(architecture, {}), settings.seed))
+            for _ in range(settings.drift.rounds):
+                trainer.train(network, Guidance(), rng)
+        weights = weights_of(network)
+        if not all_finite(weights):
+            return None
+        trained = replace(alone, network=NetworkState(architecture, weights))
+        return trained.outputs(trainer.held_out.x).stable
+
+    def _require_finite(self, weights: Weights, when: str) -> None:
+        if not all_finite(weights):
+            raise SiteFailure(
+                f"The weights of site '{self.site.name}' became NaN or infinite {when}, and were "
+                "not sent. Lower `drift.learning-rate`."
+            )

@@ -1,0 +1,68 @@
+"""Rows to be scored, read into the form that a trained model takes."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from pandas import DataFrame
+
+from clients.drift.arrays import as_inputs, read_inputs
+from clients.drift.examples import encode_table, is_arrays
+from clients.drift.images import find_images, read_images
+from clients.folders import IMAGE_SUFFIXES
+from clients.tables import Needs, ReadPlan, read_table
+from fedmethods.drift.inputs import Inputs
+from fedmethods.errors import InputError
+from fedmethods.protocol.drift.schema import Schema
+
+Unlabelled: TypeAlias = Path | DataFrame | NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Inputs in the order given, the files they came from if pictures, and what the reader said."""
+
+    x: Inputs
+    files: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+def read_rows(source: Unlabelled, schema: Schema, plan: ReadPlan) -> Rows:
+    """Read `source` as `schema` says. No row is dropped, and none affects how another is read."""
+    where = f"'{source}'" if isinstance(source, Path) else "The rows to score"
+    if isinstance(source, Path) and not source.exists():
+        raise InputError(f"{where} does not exist.")
+    if isinstance(source, np.ndarray):
+        rows = Rows(as_inputs(source, where))
+    elif isinstance(source, Path) and is_arrays(source):
+        rows = Rows(read_inputs(source, where))
+    elif isinstance(source, Path) and (source.is_dir() or source.suffix.lower() in IMAGE_SUFFIXES):
+        return _pictures(source, schema, where)
+    elif schema.columns:
+        table = read_table(source, replace(plan, needs=Needs(schema=schema.columns, scoring=True)))
+        return Rows(encode_table(table), warnings=table.warnings)
+    else:
+        raise _wrong_form(where, "a table", schema)
+    given = Schema((), rows.x.shape[1:], ())
+    if given.form != schema.form:
+        raise _wrong_form(where, given.form, schema)
+    return rows
+
+
+def _pictures(source: Path, schema: Schema, where: str) -> Rows:
+    if not schema.is_image:
+        raise _wrong_form(where, "a folder or a picture", schema)
+    folder, paths = (source, find_images(source)) if source.is_dir() else (source.parent, [source])
+    if not paths:
+        raise InputError(f"{where} holds no pictures.")
+    files = tuple(path.relative_to(folder).as_posix() for path in paths)
+    return Rows(read_images(paths, where, schema.shape), files)
+
+
+def _wrong_form(where: str, form: str, schema: Schema) -> InputError:
+    return InputError(
+        f"{where}: this is {form}, and the model was trained on {schema.form}. Give it the same "
+        "kind of input."
+    )

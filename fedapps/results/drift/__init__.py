@@ -1,0 +1,1 @@
+"""A trained classifier: predicting with it, and telling what its run found."""

@@ -1,0 +1,91 @@
+"""The additive model ``cell mean = class mean + window offset``, by weighted least squares.
+
+The offsets absorb whatever moves all classes alike: a site's instruments, a trend, or the shift
+that standardising gives a site with unusual class shares. Eliminating them leaves the normal
+equations ``L mu = R``, with one row for each class. `L` and `R` are sums over windows, so the fit
+is exact, and leaving one site out is a subtraction.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedmethods.arrays import Floats
+from fedmethods.drift.moments import Cells
+
+# An eigenvalue of L under this many rows is rounding error: no window links those classes.
+NO_LINK = 1e-6
+
+
+@dataclass(frozen=True)
+class NormalEquations:
+    """`laplacian` is L (classes, classes), and `totals` is R (classes, width)."""
+
+    laplacian: Floats
+    totals: Floats
+
+    @classmethod
+    def of(cls, cells: Cells) -> "NormalEquations":
+        """Sum the equations over the windows of `cells`."""
+        laplacian = np.diag(cells.weights.sum(axis=0)) - cells.weights.T @ cells.window_shares()
+        centred = cells.means - cells.window_means()[:, None]
+        return cls(laplacian, np.einsum("wk,wkd->kd", cells.weights, centred))
+
+    def without(self, part: "NormalEquations") -> "NormalEquations":
+        """Take away the windows that `part` was summed over."""
+        return NormalEquations(self.laplacian - part.laplacian, self.totals - part.totals)
+
+    @property
+    def contrasts(self) -> int:
+        """How many differences between classes are determined: at most classes − 1."""
+        return int(np.sum(np.linalg.eigvalsh(self.laplacian) > NO_LINK))
+
+    def solve(self) -> Floats:
+        """Return the class means (classes, width) of least length."""
+        values, vectors = np.linalg.eigh(self.laplacian)
+        linked = vectors[:, values > NO_LINK]
+        return np.asarray((linked / values[values > NO_LINK]) @ linked.T @ self.totals)
+
+
+def class_means(cells: Cells, shares: Floats) -> Floats:
+    """Fit the class means, placed so that a population with class `shares` has mean 0.
+
+    That is where standardising puts a new site, which therefore needs no offset.
+    """
+    means = NormalEquations.of(cells).solve()
+    return np.asarray(means - shares @ means)
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """What the additive model leaves of the occupied cells.
+
+    Attributes
+    ----------
+    values
+        (cells, width), each times the square root of its cell's weight.
+    freedom
+        Cells less fitted parameters.
+    class_freedom
+        About how `freedom` divides among the classes. A window's offset follows its commonest
+        class, so a rare class's noise is most of what remains.
+    """
+
+    values: Floats
+    freedom: int
+    class_freedom: Floats
+
+
+def residuals(cells: Cells) -> Residuals:
+    """Fit the additive model to `cells`, and return what it leaves."""
+    equations = NormalEquations.of(cells)
+    unexplained = Cells(cells.weights, cells.means - equations.solve())
+    left = unexplained.means - unexplained.window_means()[:, None]
+    occupied = cells.weights > 0
+    freedom = int(occupied.sum() - occupied.any(axis=1).sum()) - equations.contrasts
+    leverage_left = (occupied * (1 - cells.window_shares())).sum(axis=0)
+    return Residuals(
+        np.sqrt(cells.weights[occupied])[:, None] * left[occupied],
+        freedom,
+        freedom * leverage_left / (leverage_left.sum() or 1.0),
+    )

@@ -1,0 +1,144 @@
+"""Find the directions whose link to the label changes, and shrink the input along them.
+
+If a feature's link to the label is fixed, the gaps between its class means are the same in every
+window, and the additive model of `class_means` leaves only sampling noise. Whatever stands out of
+that noise is drift.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.special import chdtrc
+
+from fedmethods.arrays import Bools, Floats
+from fedmethods.drift.class_means import Residuals, residuals
+from fedmethods.drift.inputs import Inputs, as_vectors, from_vectors
+from fedmethods.drift.moments import Cells, Moments, nonzero
+
+# Pure noise has singular values up to √freedom + √width (the Marchenko–Pastur edge). A direction
+# must pass its square by this factor, which allows for rows that aren't quite Gaussian.
+EDGE_MARGIN = 1.5
+# The chance of naming any feature as drifting when none is, shared equally among the features.
+FALSE_ALARM = 0.01
+
+
+@dataclass(frozen=True)
+class Drift:
+    """How the class means move.
+
+    Attributes
+    ----------
+    loadings
+        (width, directions). ``B = loadings @ loadings.T`` is the covariance of the movement.
+    p_values
+        For each feature, the chance of residuals this large if its link to the label were fixed.
+    freedom
+        How many comparisons between windows there were. With none, nothing could be found.
+    """
+
+    loadings: Floats
+    p_values: Floats
+    freedom: int
+
+    @property
+    def covariance(self) -> Floats:
+        """B, (width, width)."""
+        return self.loadings @ self.loadings.T
+
+    @property
+    def variances(self) -> Floats:
+        """The diagonal of B: how far each feature's class means move, squared."""
+        return np.asarray((self.loadings**2).sum(axis=1))
+
+    @property
+    def drifting(self) -> Bools:
+        """Which features both take part in the directions found and pass their own test."""
+        return (self.variances > 0) & (self.p_values < FALSE_ALARM / len(self.p_values))
+
+
+def class_variances(sites: Sequence[Moments], weights: Sequence[float]) -> Floats:
+    """Return each feature's variance within each class, (classes, width)."""
+    scatter = np.average([site.class_scatter for site in sites], axis=0, weights=weights)
+    freedom = np.average([site.class_freedom for site in sites], axis=0, weights=weights)
+    return np.asarray(scatter / nonzero(freedom)[:, None])
+
+
+def find_drift(groups: Sequence[Cells], covariance: Floats, variances: Floats) -> Drift:
+    """Fit the additive model within each of `groups`, and return what stands out of the rest.
+
+    Parameters
+    ----------
+    groups
+        One for each site gives drift over time. All sites in one gives differences between
+        sites as well.
+    covariance, variances
+        W, and the variances of `class_variances`.
+    """
+    width = len(covariance)
+    fits = [fit for fit in map(residuals, groups) if fit.freedom > 0]
+    if not fits:
+        return Drift(np.zeros((width, 0)), np.ones(width), 0)
+    values = np.concatenate([fit.values for fit in fits])
+    freedom = sum(fit.freedom for fit in fits)
+    noise = _noise_covariance(fits, covariance, variances)
+    root = np.linalg.cholesky(noise)
+    directions, singular, _ = np.linalg.svd(
+        solve_triangular(root, values.T, lower=True), full_matrices=False
+    )
+    real = singular**2 > EDGE_MARGIN * (np.sqrt(freedom) + np.sqrt(width)) ** 2
+    strengths = (singular[real] ** 2 - freedom) / sum(map(_balanced_rows, groups))
+    return Drift(
+        root @ directions[:, real] * np.sqrt(strengths),
+        chdtrc(freedom, (values**2).sum(axis=0) / np.diag(noise)),
+        freedom,
+    )
+
+
+def _balanced_rows(cells: Cells) -> float:
+    """Return how many rows of equally common classes would tell as much about their gaps.
+
+    Dividing by all rows would make the same drift of a 2% class look thirteen times smaller.
+    """
+    classes = cells.weights.shape[1]
+    return float((cells.weights * (1 - cells.window_shares())).sum()) * classes / (classes - 1)
+
+
+def _noise_covariance(fits: Sequence[Residuals], covariance: Floats, variances: Floats) -> Floats:
+    """Widen W for features that vary more in the classes that the residuals rest on.
+
+    W is mostly the commonest class's, while the residuals are mostly the rarest's. A flag that is
+    seldom set except in fraud would otherwise seem to drift, and the best feature would be lost.
+    """
+    class_freedom = np.sum([fit.class_freedom for fit in fits], axis=0)
+    expected = class_freedom @ variances / class_freedom.sum()
+    widening = np.sqrt(np.maximum(expected / np.diag(covariance), 1.0))
+    return np.asarray(covariance * np.outer(widening, widening))
+
+
+@dataclass(frozen=True)
+class DriftFilter:
+    """The linear map ``x - (x @ measure) @ remove.T``; both are (width, directions)."""
+
+    measure: Floats
+    remove: Floats
+
+    @classmethod
+    def against(cls, drift: Drift, covariance: Floats, penalty: float) -> "DriftFilter":
+        """Shrink each direction of drift λ, in units of W, by ``1 / √(1 + penalty λ)``.
+
+        A network with weight decay then finds it too dear to lean on these directions.
+        """
+        root = np.linalg.cholesky(covariance)
+        directions, singular, _ = np.linalg.svd(
+            solve_triangular(root, drift.loadings, lower=True), full_matrices=False
+        )
+        lost = 1 - 1 / np.sqrt(1 + penalty * singular**2)
+        return cls(solve_triangular(root.T, directions), root @ directions * lost)
+
+    def apply(self, x: Inputs) -> Inputs:
+        """Filter a batch. Images are filtered through their thumbnails."""
+        if not self.measure.size:
+            return x
+        return x - from_vectors(as_vectors(x) @ self.measure @ self.remove.T, like=x)

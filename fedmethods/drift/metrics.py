@@ -1,0 +1,101 @@
+"""How well probabilities fit labels, and where to put the threshold for a rare class."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+from scipy.special import expit
+
+from fedmethods.arrays import Bools, Floats, Ints
+
+Verdict: TypeAlias = Literal["better", "worse", "no clear difference"]
+
+# One confident mistake costs at most about 35 in log loss, not infinity.
+MIN_PROBABILITY = 1e-15
+# The candidates for a decision threshold: even steps in log-odds, from 0.0009 to 0.9991.
+THRESHOLDS: Floats = expit(np.linspace(-7.0, 7.0, 57))
+# A difference must reach this many standard errors to be called one.
+CLEAR = 2.0
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One predictor on one site's validation rows. None stands for undefined.
+
+    Balanced accuracy is the mean recall of the classes that occur, and needs two of them.
+    PR-AUC is the average precision of the positive class, where the task has two classes and
+    both occur.
+    """
+
+    accuracy: float
+    balanced_accuracy: float | None
+    log_loss: float
+    pr_auc: float | None
+
+
+def score(probabilities: Floats, labels: Ints, positive: int | None) -> Scores:
+    """Score `probabilities` (rows, classes), taking the likeliest class as the prediction."""
+    correct = probabilities.argmax(axis=1) == labels
+    counts = np.bincount(labels)
+    recalls = np.bincount(labels, correct)[counts > 0] / counts[counts > 0]
+    given = probabilities[np.arange(len(labels)), labels]
+    varied = len(recalls) > 1
+    return Scores(
+        accuracy=float(correct.mean()),
+        balanced_accuracy=float(recalls.mean()) if varied else None,
+        log_loss=float(-np.log(np.maximum(given, MIN_PROBABILITY)).mean()),
+        pr_auc=average_precision(probabilities[:, positive], labels == positive)
+        if varied and positive is not None
+        else None,
+    )
+
+
+def average_precision(scores: Floats, positives: Bools) -> float:
+    """Return the mean, over the positive rows, of the precision among rows that score as high."""
+    found = np.sort(scores[positives])
+    flagged = len(scores) - np.searchsorted(np.sort(scores), found)
+    return float(np.mean((len(found) - np.searchsorted(found, found)) / flagged))
+
+
+@dataclass(frozen=True)
+class Alarms:
+    """How many validation rows, and how many positive ones, reach each of `THRESHOLDS`."""
+
+    positives: int
+    raised: Ints
+    correct: Ints
+
+    @classmethod
+    def count(cls, scores: Floats, positives: Bools) -> "Alarms":
+        """Count at one site, from each row's probability of the positive class."""
+
+        def reaching(values: Floats) -> Ints:
+            return len(values) - np.searchsorted(np.sort(values), THRESHOLDS)
+
+        return cls(int(positives.sum()), reaching(scores), reaching(scores[positives]))
+
+
+def best_threshold(sites: list[Alarms]) -> float | None:
+    """Return the threshold with the best F1 over all sites, or None if none finds a positive.
+
+    Few positives make ties common. The middle one of the tied thresholds is the safest.
+    """
+    positives = sum(site.positives for site in sites)
+    if not any(site.correct.any() for site in sites):
+        return None
+    raised = np.sum([site.raised for site in sites], axis=0)
+    f1 = 2 * np.sum([site.correct for site in sites], axis=0) / (positives + raised)
+    best = np.flatnonzero(f1 == f1.max())
+    return float(THRESHOLDS[best[len(best) // 2]])
+
+
+def compare(together: Floats, alone: Floats, labels: Ints) -> Verdict:
+    """Say whether the probabilities `together` are clearly better than those `alone`.
+
+    This is a paired test of the Brier score, which, unlike accuracy, sees a rare class.
+    """
+    truth = np.eye(together.shape[1])[labels]
+    gains = ((alone - truth) ** 2).sum(axis=1) - ((together - truth) ** 2).sum(axis=1)
+    if len(gains) < 2 or abs(gains.mean()) <= CLEAR * gains.std(ddof=1) / np.sqrt(len(gains)):
+        return "no clear difference"
+    return "better" if gains.mean() > 0 else "worse"

@@ -1,0 +1,157 @@
+"""The trained model of a whole federation, and the steps that fit its parts in closed form."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fedmethods.arrays import Floats
+from fedmethods.drift.class_means import class_means
+from fedmethods.drift.classifier import Classifier, Profile, StablePart
+from fedmethods.drift.discriminant import Gaussians, class_shares, site_head, site_offset
+from fedmethods.drift.drift_filter import Drift, DriftFilter, class_variances, find_drift
+from fedmethods.drift.inputs import Inputs, Scaling, Spread, pooled_spread, typical_spread
+from fedmethods.drift.moments import Cells, Moments, pooled_covariance, stack
+from fedmethods.drift.weights import NetworkState
+
+# A chain of warm starts remembers this many of each site's latest windows.
+REMEMBERED_WINDOWS = 100
+
+
+@dataclass(frozen=True)
+class Model:
+    """What all sites share, and each one's profile.
+
+    Attributes
+    ----------
+    spread
+        With `by_site`, the typical site's, which steadies each site's own. Otherwise that of all
+        rows together, by which every site is standardised.
+    shares
+        How common each class is over all sites.
+    pooled
+        The classes in the features of the site heads. Adaptation starts from them.
+    past
+        Each site's trusted cells in its standardised units, in which a warm start looks for drift
+        together with its own.
+    """
+
+    by_site: bool
+    spread: Spread
+    shares: Floats
+    sites: dict[str, Profile]
+    network: NetworkState | None = None
+    stable: StablePart | None = None
+    pooled: Gaussians | None = None
+    past: dict[str, Cells] = field(default_factory=dict)
+
+    def at(self, site: str) -> Classifier:
+        """Return the classifier of a training site, less the weights that only it holds."""
+        return Classifier(self.sites[site], self.network, self.stable)
+
+    def at_new_site(self, history: Inputs) -> Classifier:
+        """Return the classifier of a site of which only unlabelled rows are known."""
+        scaling = _scaling(Spread.of(history), self.spread, by_site=self.by_site)
+        return Classifier(Profile(scaling, self.shares), self.network, self.stable)
+
+    def for_site(self, site: str) -> "Model":
+        """Return the model without what it holds about the other sites."""
+        own = {name: profile for name, profile in self.sites.items() if name == site}
+        return replace(self, sites=own, past={})
+
+
+def _scaling(own: Spread, common: Spread, *, by_site: bool) -> Scaling:
+    return Scaling.of_site(own, common) if by_site else Scaling.of(common)
+
+
+def _usual_shares(counts: Floats) -> Floats:
+    """One more row in each class keeps a class that every site withholds possible."""
+    return np.asarray((counts + 1) / (counts + 1).sum())
+
+
+def standardised(
+    spreads: Mapping[str, Spread], counts: Mapping[str, Floats], *, by_site: bool
+) -> Model:
+    """Begin a model with each site's scaling and class shares, from its rows in each class."""
+    common = (typical_spread if by_site else pooled_spread)(list(spreads.values()))
+    shares = _usual_shares(np.sum(list(counts.values()), axis=0))
+    sites = {
+        site: Profile(_scaling(own, common, by_site=by_site), class_shares(counts[site], 1, shares))
+        for site, own in spreads.items()
+    }
+    return Model(by_site, common, shares, sites)
+
+
+def rescaled_past(earlier: Model, model: Model) -> dict[str, Cells]:
+    """Return the earlier model's cells in the units that `model` standardises each site to."""
+    past = dict(earlier.past)
+    for site in past.keys() & earlier.sites.keys() & model.sites.keys():
+        cells = past[site]
+        ratio = earlier.sites[site].scaling.scale / model.sites[site].scaling.scale
+        # An image has one scale for each channel, and many thumbnail pixels in each.
+        ratio = np.repeat(ratio, cells.means.shape[-1] // len(ratio))
+        past[site] = Cells(cells.weights, cells.means * ratio)
+    return past
+
+
+def with_stable_part(
+    model: Model,
+    moments: Mapping[str, Moments],
+    reliability: Mapping[str, float],
+    *,
+    drift_penalty: float,
+    site_penalty: float,
+) -> tuple[Model, Drift]:
+    """Fit the drift filter and the linear head, and return the drift over time that was found.
+
+    The head is LDA with the covariance ``W + drift_penalty B_time + site_penalty B_all``, where
+    B_time is how class means move within a site and B_all how they differ over sites and time.
+    The cells in `model.past` count as earlier windows.
+    """
+    sites, weights = list(moments.values()), [reliability[site] for site in moments]
+    within, variances = pooled_covariance(sites, weights), class_variances(sites, weights)
+    history = dict(model.past)
+    for site, own in moments.items():
+        cells = own.cells.times(reliability[site])
+        history[site] = stack([history[site], cells]) if site in history else cells
+    everyone = stack(list(history.values()))
+    over_time = find_drift(list(history.values()), within, variances)
+    over_all = find_drift([everyone], within, variances)
+
+    counts = {site: own.cells.weights.sum(axis=0) for site, own in moments.items()}
+    shares = _usual_shares(np.sum([reliability[site] * counts[site] for site in moments], axis=0))
+    means = class_means(everyone, shares)
+    penalised = within + drift_penalty * over_time.covariance + site_penalty * over_all.covariance
+    stable = StablePart(
+        DriftFilter.against(over_time, within, drift_penalty), Gaussians(means, penalised).head()
+    )
+    profiles = {}
+    for site, own in moments.items():
+        own_shares = class_shares(counts[site], reliability[site], shares)
+        offset = site_offset(own.cells, means, own_shares)
+        profiles[site] = Profile(model.sites[site].scaling, own_shares, offset)
+    past = {
+        site: Cells(cells.weights[-REMEMBERED_WINDOWS:], cells.means[-REMEMBERED_WINDOWS:])
+        for site, cells in history.items()
+    }
+    return replace(model, shares=shares, sites=profiles, stable=stable, past=past), over_time
+
+
+def with_site_heads(
+    model: Model, moments: Mapping[str, Moments], reliability: Mapping[str, float]
+) -> Model:
+    """Fit a head for each site that sent `moments` of its features."""
+    weights = [reliability[site] for site in moments]
+    pooled = Gaussians.pooled(list(moments.values()), weights, model.shares)
+    sites = dict(model.sites)
+    for site, own in moments.items():
+        head = site_head(own, reliability[site], sites[site].shares, pooled)
+        sites[site] = replace(sites[site], head=head)
+    return replace(model, sites=sites, pooled=pooled)
+
+
+def fitted_alone(moments: Moments, vectors: Floats) -> Floats:
+    """Return probabilities for `vectors` by the head that a site can fit with nobody's help."""
+    shares = _usual_shares(moments.cells.weights.sum(axis=0))
+    head = site_head(moments, 1.0, shares, Gaussians.pooled([moments], [1.0], shares))
+    return head.probabilities(vectors, shares)

@@ -1,0 +1,143 @@
+"""The moments that a site releases: a count and a mean for each cell, and one scatter matrix.
+
+A *cell* is the rows of one class in one window of time at one site.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fedmethods.arrays import Floats, Ints
+from fedmethods.drift.inputs import blocks
+
+# Keeps a covariance positive definite when no feature varies within a class.
+MIN_VARIANCE = 1e-9
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Cell means (windows, classes, width) and the number of rows that each counts for.
+
+    An empty or withheld cell has weight 0 and mean 0.
+    """
+
+    weights: Floats
+    means: Floats
+
+    def times(self, factor: float | Floats) -> "Cells":
+        """Return the same means with their weights multiplied."""
+        return Cells(self.weights * factor, self.means)
+
+    def merged(self) -> "Cells":
+        """Return one window that holds all the rows."""
+        weights = self.weights.sum(axis=0, keepdims=True)
+        sums = np.einsum("wk,wkd->kd", self.weights, self.means)[None]
+        return Cells(weights, sums / nonzero(weights)[..., None])
+
+    def window_means(self) -> Floats:
+        """Return the mean of each window over its classes, (windows, width)."""
+        return np.asarray(np.einsum("wk,wkd->wd", self.window_shares(), self.means))
+
+    def window_shares(self) -> Floats:
+        """Return each class's share of each window, (windows, classes)."""
+        return self.weights / nonzero(self.weights.sum(axis=1, keepdims=True))
+
+
+def stack(parts: Sequence[Cells]) -> Cells:
+    """Return the windows of several sites or periods, one after another."""
+    return Cells(
+        np.concatenate([part.weights for part in parts]),
+        np.concatenate([part.means for part in parts]),
+    )
+
+
+def nonzero(totals: Floats) -> Floats:
+    """Replace zeros by ones, so that dividing an empty sum by its total gives 0."""
+    return np.where(totals > 0, totals, 1.0)
+
+
+@dataclass(frozen=True)
+class Moments:
+    """One site's cells, with the scatter of its rows around their cells' means.
+
+    `scatter` is (width, width). `class_scatter` (classes, width) splits its diagonal by class.
+    """
+
+    cells: Cells
+    scatter: Floats
+    class_scatter: Floats
+
+    @property
+    def rows(self) -> float:
+        """The number of rows in the released cells."""
+        return float(self.cells.weights.sum())
+
+    @property
+    def class_freedom(self) -> Floats:
+        """The degrees of freedom of `class_scatter`: each cell loses one to its mean."""
+        return np.asarray(np.maximum(self.cells.weights - 1, 0).sum(axis=0))
+
+
+def group_sums(x: Floats, groups: Ints, count: int) -> Floats:
+    """Sum the rows of `x` within each of `count` groups."""
+    members = csr_array((np.ones(len(x)), (groups, np.arange(len(x)))), shape=(count, len(x)))
+    return np.asarray(members @ x)
+
+
+def cell_means(x: Floats, labels: Ints, windows: Ints, classes: int, min_cell: int) -> Cells:
+    """Average the rows of each cell. A cell of fewer than `min_cell` rows is withheld."""
+    shape = (int(windows.max(initial=0)) + 1, classes)
+    cell = windows * classes + labels
+    counts = np.bincount(cell, minlength=shape[0] * classes).reshape(shape).astype(np.float64)
+    sums = group_sums(x, cell, counts.size).reshape(*shape, -1)
+    released = counts >= min_cell
+    return Cells(counts * released, sums * (released / nonzero(counts))[..., None])
+
+
+def summarise(x: Floats, labels: Ints, windows: Ints, classes: int, min_cell: int) -> Moments:
+    """Return the moments of `x` (rows, width). Rows of withheld cells count nowhere."""
+    cells = cell_means(x, labels, windows, classes, min_cell)
+    scatter = np.zeros((x.shape[1], x.shape[1]))
+    class_scatter = np.zeros((classes, x.shape[1]))
+    for rows in blocks(x):
+        cell = (windows[rows], labels[rows])
+        residuals = (x[rows] - cells.means[cell]) * (cells.weights[cell] > 0)[:, None]
+        scatter += residuals.T @ residuals
+        class_scatter += group_sums(residuals**2, labels[rows], classes)
+    return Moments(cells, scatter, class_scatter)
+
+
+def extend_last_window(earlier: Moments, latest: Moments) -> Moments:
+    """Add the rows of `latest`, which has one window, to the last window of `earlier`.
+
+    This is the pairwise update of Chan, Golub and LeVeque: the scatter gains the squared gap
+    between the two means, times ``n m / (n + m)``.
+    """
+    old = Cells(earlier.cells.weights[-1:], earlier.cells.means[-1:])
+    joined = stack([old, latest.cells]).merged()
+    pull = old.weights[0] * latest.cells.weights[0] / nonzero(joined.weights[0])
+    gaps = np.sqrt(pull)[:, None] * (old.means[0] - latest.cells.means[0])
+    return Moments(
+        stack([Cells(earlier.cells.weights[:-1], earlier.cells.means[:-1]), joined]),
+        earlier.scatter + latest.scatter + gaps.T @ gaps,
+        earlier.class_scatter + latest.class_scatter + gaps**2,
+    )
+
+
+def pooled_covariance(sites: Sequence[Moments], weights: Sequence[float]) -> Floats:
+    """Return the covariance within cells, W, with each site's rows counting `weights` times.
+
+    It is shrunk towards its mean variance by ``width / (width + rows)``, which keeps it
+    invertible with one-hot columns or more features than rows.
+    """
+    width = len(sites[0].scatter)
+    scatter, freedom = np.zeros((width, width)), 0.0
+    for site, weight in zip(sites, weights, strict=True):
+        scatter += weight * site.scatter
+        freedom += weight * float(site.class_freedom.sum())
+    covariance = scatter / max(freedom, 1.0)
+    shrinkage = width / (width + freedom)
+    target = max(float(np.trace(covariance)) / width, MIN_VARIANCE)
+    return (1 - shrinkage) * covariance + shrinkage * target * np.eye(width)

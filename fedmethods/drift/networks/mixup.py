@@ -1,0 +1,93 @@
+"""Mask mixup, ``u = m z + (1 − m) g_y``, and the global classifier that is trained on it.
+
+Mixing gives no privacy guarantee: whoever knows the prototypes g sees which coordinates were
+replaced, and the others are the row's own.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from fedmethods.arrays import Bools, Floats, Ints
+from fedmethods.drift.networks.discriminator import Discriminator
+from fedmethods.drift.networks.network import as_array
+from fedmethods.drift.networks.optimisers import run_adam, run_sgd
+from fedmethods.drift.networks.runtime import floats, integers, repeatable
+from fedmethods.drift.recipes import Upload
+from fedmethods.drift.rounds import FeatureRows, Guidance
+from fedmethods.drift.weights import Weights
+
+# The share of a row's coordinates that stay its own.
+KEPT = 0.7
+MASK_STEPS, MASK_RATE = 5, 0.3
+CLASSIFIER_STEPS, CLASSIFIER_RATE = 20, 0.1
+
+
+def disguise(
+    causal: Floats, labels: Ints, upload: Upload, guidance: Guidance, rng: np.random.Generator
+) -> FeatureRows:
+    """Return the rows to upload. A row whose class has no prototype to mix with is left out."""
+    if upload == "unmixed":
+        return FeatureRows(causal, None)
+    if guidance.classes is None:
+        return FeatureRows(causal[:0], labels[:0])
+    mixable = guidance.classes.known[labels]
+    causal, labels = causal[mixable], labels[mixable]
+    anchors = guidance.classes.vectors[labels]
+    if upload == "learned-mask" and guidance.discriminator and len(labels):
+        merit = _learn_mask(causal, anchors, Discriminator.frozen(guidance.discriminator))
+    else:
+        merit = rng.random(causal.shape if upload == "row-mask" else causal.shape[1:])
+    return FeatureRows(np.where(_best_coordinates(merit), causal, anchors), labels)
+
+
+def _best_coordinates(merit: Floats) -> Bools:
+    ranks = np.argsort(np.argsort(-merit, axis=-1, kind="stable"), axis=-1)
+    return np.asarray(ranks < round(KEPT * merit.shape[-1]))
+
+
+def _learn_mask(causal: Floats, anchors: Floats, discriminator: Discriminator) -> Floats:
+    """Return a logit for each coordinate: high if it is needed and doesn't betray the site."""
+    own, prototypes = floats(causal), floats(anchors)
+    logits = torch.zeros_like(own[0], requires_grad=True)
+
+    def loss() -> torch.Tensor:
+        mixed = torch.lerp(prototypes, own, torch.sigmoid(logits))
+        return discriminator.certainty(mixed) - functional.cosine_similarity(mixed, own).mean()
+
+    run_adam(loss, [logits], steps=MASK_STEPS, rate=MASK_RATE)
+    return as_array(logits)
+
+
+def train_classifier(
+    weights: Weights,
+    uploads: Sequence[tuple[Floats, Ints]],
+    importance: Sequence[float],
+    priors: Sequence[Floats],
+    rng: np.random.Generator,
+) -> Weights:
+    """Return `weights` with the classifier H trained further on the sites' mixed rows.
+
+    `importance` is each site's weight, and `priors` what it adds to its logits.
+    """
+    sizes = np.array([len(labels) for _, labels in uploads])
+    row_weights = np.repeat(np.asarray(importance) / np.maximum(sizes, 1), sizes)
+    if not row_weights.any():
+        return weights
+    shares = floats(row_weights / row_weights.sum())
+    features = floats(np.concatenate([features for features, _ in uploads]))
+    labels = integers(np.concatenate([labels for _, labels in uploads]))
+    prior = floats(np.repeat(priors, sizes, axis=0))
+    names = ("classifier.weight", "classifier.bias")
+    matrix, bias = (floats(weights[name]).requires_grad_() for name in names)
+
+    def loss() -> torch.Tensor:
+        logits = functional.linear(features, matrix, bias) + prior
+        return functional.cross_entropy(logits, labels, reduction="none") @ shares
+
+    with repeatable(rng):
+        run_sgd(loss, [matrix, bias], steps=CLASSIFIER_STEPS, rate=CLASSIFIER_RATE)
+    trained = (value.detach().cpu().numpy() for value in (matrix, bias))
+    return weights | dict(zip(names, trained, strict=True))

@@ -1,0 +1,126 @@
+"""How far each site is trusted, as a weight from 0 to 1 for the site and for each of its classes.
+
+A site with wrong labels can learn them well enough to validate on them, so its own accuracy
+hardly gives it away. Its class means do: they point elsewhere than the other sites'.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from fedmethods.arrays import Floats, Ints
+from fedmethods.drift.class_means import NormalEquations
+from fedmethods.drift.moments import Cells, Moments, group_sums, nonzero, pooled_covariance, stack
+
+# A site with a quarter of the median site's agreement gets weight 0, and with half of it, 1.
+# Honest sites differ by a factor of two, as their features are more or less telling.
+NO_TRUST, FULL_TRUST = 0.25, 0.5
+# A site is given the benefit of this many standard errors, so that few rows aren't suspicious.
+DOUBT = 2.0
+# The second pass judges each site against only those that the first one trusted.
+PASSES = 2
+# It takes a majority to tell who is the odd one out.
+MIN_SITES = 3
+# A class's validation score is pulled towards the site's, as if by this many rows.
+PSEUDO_ROWS = 5.0
+
+
+@dataclass(frozen=True)
+class Reliability:
+    """A site's weight, and its weight for each class (0 for a class that it lacks)."""
+
+    overall: float
+    by_class: Floats
+
+    @classmethod
+    def full(cls, counts: Floats) -> "Reliability":
+        """Trust a site in every class of which it has rows."""
+        return cls(1.0, (counts > 0).astype(np.float64))
+
+
+def self_reported(scores: Floats, labels: Ints, classes: int, min_cell: int) -> Reliability:
+    """Average the rows' `scores`, each from 0 to 1, over the site and within each class."""
+    overall = float(scores.mean())
+    counts = np.bincount(labels, minlength=classes)
+    sums = np.bincount(labels, scores, minlength=classes)
+    by_class = (sums + PSEUDO_ROWS * overall) / (counts + PSEUDO_ROWS)
+    return Reliability(overall, np.where(counts >= min_cell, by_class, overall))
+
+
+def consistency(features: Floats, labels: Ints, classes: int) -> Floats:
+    """Return each row's cosine with the mean of its class, or 0 where that is negative."""
+    centred = features - features.mean(axis=0)
+    sums = group_sums(centred, labels, classes)
+    lengths = np.linalg.norm(centred, axis=1) * np.linalg.norm(sums, axis=1)[labels]
+    return np.asarray(np.clip((centred * sums[labels]).sum(axis=1) / nonzero(lengths), 0, 1))
+
+
+@dataclass(frozen=True)
+class _Slopes:
+    """A site's class means regressed on the others': the two sums of each class's slope."""
+
+    products: Floats
+    squares: Floats
+
+    def total(self) -> "_Slopes":
+        return _Slopes(self.products.sum(keepdims=True), self.squares.sum(keepdims=True))
+
+    def estimate(self, errors: float = 0.0) -> Floats:
+        """Return the slopes, moved by this many standard errors."""
+        squares = nonzero(self.squares)
+        return np.asarray(self.products / squares + errors / np.sqrt(squares))
+
+    def trust(self, typical: float) -> Floats:
+        ramp = (self.estimate(DOUBT) / typical - NO_TRUST) / (FULL_TRUST - NO_TRUST)
+        return np.where(self.squares > 0, np.clip(ramp, 0, 1), 1.0)
+
+
+def agreement(sites: Sequence[Moments]) -> list[Reliability] | None:
+    """Judge each site by how its class means agree with those fitted without it.
+
+    With both centred by the site's class shares, the agreement is the slope
+    ``<m, mu> / <mu, mu>`` in the inner product of W⁻¹, relative to the median site's.
+
+    Returns None where there is no consensus to judge by: too few sites, or class means that
+    most sites don't share, as when the classes differ only in shape.
+    """
+    weights = [1.0] * len(sites)
+    for _ in range(PASSES):
+        slopes = _slopes(sites, weights)
+        judged = [slope.total() for slope in slopes if slope.squares.sum() > 0]
+        if len(judged) < MIN_SITES or np.median([s.estimate(-DOUBT) for s in judged]) <= 0:
+            return None
+        typical = float(np.median([slope.estimate() for slope in judged]))
+        weights = [float(slope.total().trust(typical)[0]) for slope in slopes]
+    return [
+        Reliability(weight, np.minimum(weight, slope.trust(typical)) * site.cells.weights.any(0))
+        for site, slope, weight in zip(sites, slopes, weights, strict=True)
+    ]
+
+
+def _slopes(sites: Sequence[Moments], weights: Sequence[float]) -> list[_Slopes]:
+    root = np.linalg.cholesky(pooled_covariance(sites, weights))
+    whitened = []
+    for site in sites:
+        merged = site.cells.merged()
+        means = solve_triangular(root, merged.means[0].T, lower=True).T
+        whitened.append(Cells(merged.weights, means[None]))
+    trusted = [cells.times(weight) for cells, weight in zip(whitened, weights, strict=True)]
+    everyone = NormalEquations.of(stack(trusted))
+    return [
+        _regress(cells, everyone.without(NormalEquations.of(own)))
+        for cells, own in zip(whitened, trusted, strict=True)
+    ]
+
+
+def _regress(site: Cells, others: NormalEquations) -> _Slopes:
+    # A class that only this site has can neither agree nor disagree.
+    counts = site.weights[0] * (np.diag(others.laplacian) > 0.1)
+    if np.count_nonzero(counts) < 2:
+        return _Slopes(np.zeros_like(counts), np.zeros_like(counts))
+    shares = counts / counts.sum()
+    own, consensus = site.means[0], others.solve()
+    own, consensus = own - shares @ own, consensus - shares @ consensus
+    return _Slopes(counts * (own * consensus).sum(axis=1), counts * (consensus**2).sum(axis=1))

@@ -1,0 +1,115 @@
+"""The keys that a classifier adds to result.json."""
+
+from dataclasses import dataclass
+
+from fedmethods.drift.metrics import Scores, Verdict
+from fedmethods.drift.recipes import Weighting
+
+# A site whose agreement earns it less than this weight is named in the result.
+DISTRUSTED = 0.5
+# Under this share of the rows, a class is seldom the likelier one. It then needs a threshold of
+# its own, and accuracy says little.
+RARE = 0.2
+# The strategies that look for drift, and have a predictor for each site.
+DRIFT_AWARE = ("fedcausal-dyn-plus", "fedcausal-linear")
+
+
+def distrusted(reliability: dict[str, float], basis: Weighting) -> list[str]:
+    """Return the sites that disagree with the others. A self-reported weight cannot show that."""
+    low = [site for site, weight in reliability.items() if weight < DISTRUSTED]
+    return low if basis == "agreement" else []
+
+
+@dataclass(frozen=True)
+class RoundScores:
+    """The stable predictor after one round, on one site's validation rows."""
+
+    site: str
+    round: int
+    accuracy: float
+    balanced_accuracy: float | None
+    log_loss: float
+    pr_auc: float | None
+
+
+@dataclass(frozen=True)
+class SiteMetrics:
+    """The finished model on one site's validation rows.
+
+    Attributes
+    ----------
+    alone
+        The same kind of model, trained on this site's rows only.
+    versus_alone
+        How the site predictor compares with that.
+    """
+
+    training_rows: int
+    validation_rows: int
+    stable: Scores
+    site: Scores
+    alone: Scores | None
+    versus_alone: Verdict | None
+
+
+@dataclass(frozen=True)
+class FeatureDrift:
+    """How far a feature's class means move over time, in standard deviations of the feature."""
+
+    feature: str
+    drift: float
+    p_value: float
+    drifting: bool
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    """What one threshold gives over all sites' validation rows, with the stable predictor."""
+
+    threshold: float
+    precision: float
+    recall: float
+
+
+@dataclass(frozen=True)
+class DriftFindings:
+    """What a training run found.
+
+    Attributes
+    ----------
+    positive, thresholds
+        With two classes: the one of interest, and for each predictor the probability from which
+        it is predicted.
+    class_reliability
+        None where a site lacks the class.
+    drift
+        Every feature, the most drifting first. Empty if drift was not, or could not be, looked for.
+    """
+
+    classes: tuple[str, ...]
+    class_shares: dict[str, float]
+    positive: str | None
+    thresholds: dict[str, float]
+    operating_points: tuple[OperatingPoint, ...]
+    reliability: dict[str, float]
+    class_reliability: dict[str, dict[str, float | None]]
+    reliability_basis: Weighting
+    drift: tuple[FeatureDrift, ...]
+    drift_directions: int
+    history: tuple[RoundScores, ...]
+    metrics: dict[str, SiteMetrics]
+
+    @property
+    def shows_pr_auc(self) -> bool:
+        """Whether the positive class is so rare that PR-AUC, not accuracy, is the main measure."""
+        return self.positive is not None and self.class_shares[self.positive] < RARE
+
+    @property
+    def distrusted(self) -> list[str]:
+        """The sites that disagree with the others."""
+        return distrusted(self.reliability, self.reliability_basis)
+
+    @property
+    def drifting(self) -> list[str]:
+        """The features whose link to the label changes over time, the most drifting first."""
+        return [feature.feature for feature in self.drift if feature.drifting]

@@ -1,0 +1,291 @@
+"""The requests and replies of the classification strategies, in the order of a run."""
+
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fedmethods.arrays import Floats
+from fedmethods.drift.classifier import Classifier
+from fedmethods.drift.inputs import Scaling, Spread, vector_width
+from fedmethods.drift.metrics import THRESHOLDS, Alarms, Scores, Verdict
+from fedmethods.drift.moments import Moments
+from fedmethods.drift.rounds import CAUSAL_WIDTH, SPURIOUS_WIDTH, Contribution, Guidance
+from fedmethods.protocol.drift.schema import Schema
+from fedmethods.protocol.messages import Release, Reply, Request
+
+
+@dataclass(frozen=True)
+class Task:
+    """The agreed schema and, if there are two classes, the index of the positive one."""
+
+    schema: Schema
+    positive: int | None = None
+
+
+@dataclass(frozen=True)
+class Description(Reply):
+    """A site's own columns or shape, and its classes."""
+
+    releases = frozenset({Release.SCHEMA})
+
+    schema: Schema
+
+
+@dataclass(frozen=True)
+class Describe(Request[Description]):
+    """The greeting."""
+
+    label = "columns and classes"
+
+
+@dataclass(frozen=True)
+class Measurements(Reply):
+    """What standardising needs.
+
+    Attributes
+    ----------
+    class_counts
+        Training rows in each class, or 0 where there are too few to tell.
+    all_new
+        Whether no row is older than the end of the run that this one is started from.
+    """
+
+    releases = frozenset({Release.SCHEMA, Release.MOMENTS})
+
+    spread: Spread
+    class_counts: Floats
+    training_rows: int
+    validation_rows: int
+    all_new: bool
+
+
+@dataclass(frozen=True)
+class Measure(Request[Measurements]):
+    """Ask for each feature's mean and variance."""
+
+    label = "means and variances"
+
+    schema: Schema
+
+    def check(self, reply: Measurements) -> None:
+        spread = reply.spread
+        for values in (spread.counts, spread.mean, spread.variance):
+            _require_shape("the spread", values, self.schema.shape[0])
+        _require_shape("the class counts", reply.class_counts, len(self.schema.classes))
+        _require_counts("counts and variances", spread.counts, spread.variance, reply.class_counts)
+        if min(reply.training_rows, reply.validation_rows) < 1:
+            raise ValueError("it counts no rows")
+
+
+@dataclass(frozen=True)
+class Summary(Reply):
+    """Moments of a site's training rows."""
+
+    releases = frozenset({Release.MOMENTS})
+
+    moments: Moments
+
+
+@dataclass(frozen=True)
+class Summarise(Request[Summary]):
+    """Ask for the moments of the standardised inputs."""
+
+    label = "class means in each window of time"
+
+    schema: Schema
+    scaling: Scaling
+
+    def check(self, reply: Summary) -> None:
+        _check_moments(reply.moments, self.schema, vector_width(self.schema.shape))
+
+
+@dataclass(frozen=True)
+class Progress(Reply):
+    """A round's reply from a site that sends neither weights nor rows.
+
+    `scores` are those of the model that the site was sent, which is the last round's outcome.
+    The subclasses differ only in what they may carry, which is what a policy goes by.
+    """
+
+    releases = frozenset({Release.MOMENTS, Release.METRICS})
+
+    contribution: Contribution
+    scores: Scores
+
+    def __post_init__(self) -> None:
+        if self.contribution.weights and Release.WEIGHTS not in self.releases:
+            raise ValueError("it carries weights, and does not declare them")
+        if (self.contribution.rows is not None) != (Release.FEATURES in self.releases):
+            raise ValueError("it must carry rows of features if, and only if, it declares them")
+
+
+class Update(Progress):
+    """With weights."""
+
+    releases = Progress.releases | {Release.WEIGHTS}
+
+
+class ProgressWithRows(Progress):
+    """With features of single rows."""
+
+    releases = Progress.releases | {Release.FEATURES}
+
+
+class UpdateWithRows(Progress):
+    """With weights, and features of single rows."""
+
+    releases = Update.releases | {Release.FEATURES}
+
+
+P = TypeVar("P", bound=Progress)
+
+
+@dataclass(frozen=True)
+class TrainingRound(Request[P]):
+    """Ask for one round of training.
+
+    Attributes
+    ----------
+    site
+        The site's number among the site prototypes.
+    has_trained
+        Whether the site has completed a round, and so must have its own layers in its store.
+    classifier
+        Its network has only the weights that sites share.
+    """
+
+    label = "training"
+    category = "train"
+
+    task: Task
+    round: int
+    site: int
+    has_trained: bool
+    classifier: Classifier
+    guidance: Guidance
+
+    def check(self, reply: P) -> None:
+        part, classes = reply.contribution, len(self.task.schema.classes)
+        sent = self.classifier.network.weights if self.classifier.network else {}
+        if _layout(part.weights) != _layout(sent):
+            raise ValueError("its weights have other names, shapes or types than the model's")
+        if part.summary is not None:
+            _require_shape("the class counts", part.summary.counts, classes)
+            _require_shape("the class prototypes", part.summary.causal, classes, CAUSAL_WIDTH)
+            _require_shape("the site prototype", part.summary.spurious, SPURIOUS_WIDTH)
+            _require_counts("the class counts", part.summary.counts)
+        if part.rows is not None:
+            features, labels = part.rows.features, part.rows.labels
+            _require_shape("the features", features, len(features), CAUSAL_WIDTH)
+            if labels is not None:
+                _require_shape("the labels", labels, len(features))
+                _require_counts("the labels", labels, classes - 1 - labels)
+        if part.claimed is not None:
+            claims = np.append(part.claimed.by_class, part.claimed.overall)
+            _require_shape("the reliability", claims, classes + 1)
+            _require_counts("the reliability", claims, 1 - claims)
+
+
+class TrainApart(TrainingRound[Progress]):
+    """`local` and `fedproto`."""
+
+
+class Train(TrainingRound[Update]):
+    """`fedavg`, `fedbn`, and the methods below with `mixup` off."""
+
+
+class TrainApartAndUpload(TrainingRound[ProgressWithRows]):
+    """`adcol`."""
+
+
+class TrainAndUpload(TrainingRound[UpdateWithRows]):
+    """`fedcausal-dyn`, `fedcausal-dyn-plus` and `fedpall`."""
+
+
+def training_request(releases: frozenset[Release]) -> type[TrainingRound[Any]]:
+    """Return the request whose reply declares just the weights and rows among `releases`."""
+    if Release.FEATURES in releases:
+        return TrainAndUpload if Release.WEIGHTS in releases else TrainApartAndUpload
+    return Train if Release.WEIGHTS in releases else TrainApart
+
+
+@dataclass(frozen=True)
+class SummariseFeatures(Request[Summary]):
+    """Ask for the moments of the trained network's features, `width` of them, for site heads."""
+
+    label = "class means of the learnt features"
+
+    schema: Schema
+    classifier: Classifier
+    width: int
+
+    def check(self, reply: Summary) -> None:
+        _check_moments(reply.moments, self.schema, self.width)
+
+
+@dataclass(frozen=True)
+class Evaluation(Reply):
+    """The finished model on a site's validation rows.
+
+    Attributes
+    ----------
+    alarms
+        For each predictor, what choosing a threshold needs.
+    moments
+        Of the validation rows, so that the site heads can be fitted again on all rows.
+    """
+
+    releases = frozenset({Release.METRICS, Release.MOMENTS})
+
+    stable: Scores
+    site: Scores
+    alone: Scores | None
+    versus_alone: Verdict | None
+    alarms: dict[str, Alarms]
+    moments: Moments | None
+
+
+@dataclass(frozen=True)
+class Evaluate(Request[Evaluation]):
+    """Ask how the finished model does, and how the site would do alone."""
+
+    label = "validation"
+
+    task: Task
+    classifier: Classifier
+
+    def check(self, reply: Evaluation) -> None:
+        head = self.classifier.profile.head
+        if reply.moments is not None:
+            _check_moments(reply.moments, self.task.schema, len(head.weights) if head else 0)
+        for alarms in reply.alarms.values():
+            _require_shape("the alarms", alarms.raised, len(THRESHOLDS))
+            _require_shape("the alarms", alarms.correct, len(THRESHOLDS))
+            missed, false = alarms.positives - alarms.correct, alarms.raised - alarms.correct
+            _require_counts("the alarms", alarms.correct, missed, false)
+
+
+def _layout(weights: dict[str, NDArray[Any]]) -> dict[str, object]:
+    return {name: (value.shape, value.dtype) for name, value in weights.items()}
+
+
+def _check_moments(moments: Moments, schema: Schema, width: int) -> None:
+    weights, classes = moments.cells.weights, len(schema.classes)
+    windows = max(1, weights.size // classes)
+    _require_shape("the cell counts", weights, windows, classes)
+    _require_shape("the cell means", moments.cells.means, windows, classes, width)
+    _require_shape("the scatter", moments.scatter, width, width)
+    _require_shape("the class scatter", moments.class_scatter, classes, width)
+    _require_counts("counts and scatter", weights, moments.class_scatter, np.diag(moments.scatter))
+
+
+def _require_shape(what: str, values: NDArray[Any], *shape: int) -> None:
+    if values.shape != shape:
+        raise ValueError(f"the shape of {what} is {values.shape}, not {shape}")
+
+
+def _require_counts(what: str, *arrays: NDArray[Any]) -> None:
+    if any((values < 0).any() for values in arrays):
+        raise ValueError(f"a value of {what} is out of range")

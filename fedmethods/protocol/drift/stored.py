@@ -1,0 +1,82 @@
+"""The stored forms of a classifier: the content of model.npz, and a site's own records."""
+
+import io
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fedmethods.drift.model import Model
+from fedmethods.drift.recipes import Sharing
+from fedmethods.drift.rounds import Prototypes
+from fedmethods.drift.weights import Weights
+from fedmethods.errors import InputError
+from fedmethods.protocol.codec import CodecError, from_bytes, to_bytes
+from fedmethods.protocol.drift.schema import Schema
+from fedmethods.protocol.outcome import MODEL_FILE, Outcome
+from fedmethods.protocol.reading import ReadingSettings
+
+OWN_WEIGHTS = "own-weights"
+ORIGIN = "origin"
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """All that predicting and a warm start need from the coordinator."""
+
+    schema: Schema
+    model: Model
+    sharing: Sharing
+    prototypes: Prototypes | None = None
+    format: Literal[1] = 1
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        """Return the arrays of model.npz: the model's own, and a JSON tree that places them."""
+        with np.load(io.BytesIO(to_bytes(self)), allow_pickle=False) as archive:
+            return {name: archive[name] for name in archive.files}
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> "SavedModel":
+        """Return the model of a finished run."""
+        buffer = io.BytesIO()
+        arrays: dict[str, Any] = outcome.arrays
+        np.savez(buffer, allow_pickle=False, **arrays)
+        try:
+            return from_bytes(cls, buffer.getvalue())
+        except CodecError as error:
+            raise InputError(
+                f"The {MODEL_FILE} of this '{outcome.document['strategy']}' run holds no "
+                f"classifier that this fedapps can read ({error}). Name the whole folder of a "
+                "classification run, or upgrade fedapps."
+            ) from error
+
+
+@dataclass(frozen=True)
+class OwnWeights:
+    """The weights that a site keeps to itself, before and after its latest round.
+
+    Both are kept so that a round which is asked for twice starts from the same place.
+    """
+
+    round: int
+    before: Weights
+    after: Weights
+    format: Literal[1] = 1
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a site remembers of the data that it trained on.
+
+    Attributes
+    ----------
+    reading
+        Its renames, units and dialect, which also apply to the rows that it scores later.
+    last_time
+        The time of its last row, by which a warm start knows that its rows are new.
+    """
+
+    reading: ReadingSettings
+    last_time: float | None
+    format: Literal[1] = 1

@@ -1,0 +1,1 @@
+"""Synthetic federations for classification, whose drifting features are known."""
