@@ -22,6 +22,9 @@ _DOCUMENT = re.compile(
     r"([ _.-](first|en|v?\d+))?",
     re.IGNORECASE,
 )
+_TEXT_NOTE = re.compile(
+    r"(read[ _-]?me.*|sources?|about|info|description|todo)\.txt", re.IGNORECASE
+)
 
 
 def find_sites(folder: Path) -> dict[str, Path]:
@@ -60,9 +63,11 @@ def _holds_a_site(path: Path) -> bool:
     if path.name.startswith(_STRAY_PREFIXES):
         return False
     if path.is_dir():
+        if path.suffix == ".partial" or (path / "result.json").exists():
+            return False  # A run's result, written into the data folder.
         return any(image.suffix.lower() in IMAGE_SUFFIXES for image in path.glob("*/*"))
     is_data = path.suffix.lower() in TABLE_SUFFIXES | {".npz"}
-    return is_data and not _DOCUMENT.fullmatch(path.stem)
+    return is_data and not (_DOCUMENT.fullmatch(path.stem) or _TEXT_NOTE.fullmatch(path.name))
 
 
 def _refuse_unread_tables(folder: Path, sites: dict[str, Path]) -> None:

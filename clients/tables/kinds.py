@@ -1,15 +1,16 @@
 """What an undeclared column is, judged by its name and its cells."""
 
 import re
+from collections.abc import Sequence
 from enum import Enum
 
 import numpy as np
 
 from clients.tables.categories import has_leading_zeros
 from clients.tables.cells import Cells
-from clients.tables.numerals import NO_NUMBER, read_numeral
+from clients.tables.numerals import NO_NUMBER, Numeral, read_numeral
 from clients.tables.stamps import looks_like_a_stamp
-from fedmethods.arrays import Floats
+from fedmethods.arrays import Floats, Ints
 from fedmethods.protocol.variables import MAX_LEVELS, name_key, truth_of
 
 _IDENTIFIER_NAME = re.compile(
@@ -22,6 +23,8 @@ _FREE_TEXT_NAME = re.compile(
 )
 _FEWEST_COUNTED = 10  # Fewer whole numbers can run without a gap by chance.
 _FEW_LEVELS = 10  # So few distinct texts are levels, even in a short table.
+_MOST_GRADES = 20
+_OPEN_ENDED = re.compile(r"\d+\+")
 _LONGEST_LEVEL = 100
 _TEXTS_JUDGED = 2000
 
@@ -62,25 +65,37 @@ def kind_of(name: str, cells: Cells, *, readings: bool) -> Kind:
         fractions = any(n.point % 1 > 0 or n.comma % 1 > 0 for n in numerals)
         if not (fractions or (numbers != np.round(numbers)).any()):
             return Kind.IDENTIFIER
+    if not readings:
+        if _is_worded_flag(texts, numbers) or (not numbers.size and _are_grades(texts, numerals)):
+            return Kind.CATEGORY
+        if not _is_mostly_numbers(numbers, numerals, counts) or has_leading_zeros(cells):
+            return _kind_of_text(name, cells.all_as_text())
+    every = np.array([numeral.point for numeral in numerals]) if texts else numbers
+    is_whole_column = len(every) == cells.filled.sum()
+    return Kind.IDENTIFIER if is_whole_column and _counts_rows(every) else Kind.NUMBERS
+
+
+def _is_worded_flag(texts: Sequence[str], numbers: Floats) -> bool:
+    """Spot yes and no, also where some people have typed 1 and 0 for them."""
+    if all(map(str.isdigit, texts)) or any(truth_of(text) is None for text in texts):
+        return False
+    return bool(np.isin(numbers, (0, 1)).all())
+
+
+def _is_mostly_numbers(numbers: Floats, numerals: Sequence[Numeral], counts: Ints) -> bool:
     is_number = np.array([numeral.is_number for numeral in numerals], bool)
-    words = [text for text, numeral in zip(texts, numerals, strict=True) if not numeral.is_number]
-    if (
-        words
-        and not readings
-        and all(truth_of(text) is not None for text in texts)
-        and set(numbers) <= {0, 1}
-    ):
-        return Kind.CATEGORY
-    mostly_numbers = numbers.size + counts[is_number].sum() > counts[~is_number].sum()
+    if numbers.size + counts[is_number].sum() > counts[~is_number].sum():
+        return True
     # Values below a detection limit can outnumber the measured ones, but they vary less.
-    if not mostly_numbers:
-        distinct = np.unique(numbers).size + is_number.sum()
-        mostly_numbers = distinct > max(_FEW_LEVELS, len(words))
-    if readings or (mostly_numbers and not has_leading_zeros(cells)):
-        every = np.array([n.point for n in numerals]) if texts else numbers
-        is_whole_column = len(every) == cells.filled.sum()
-        return Kind.IDENTIFIER if is_whole_column and _counts_rows(every) else Kind.NUMBERS
-    return _kind_of_text(name, cells.all_as_text())
+    return bool(np.unique(numbers).size + is_number.sum() > max(_FEW_LEVELS, (~is_number).sum()))
+
+
+def _are_grades(texts: Sequence[str], numerals: Sequence[Numeral]) -> bool:
+    """Spot levels that start as numbers do: `1st, 2nd`, `2a, 2b`, or `0, 1, 2, 3+`."""
+    if len(texts) > _MOST_GRADES or any(re.search(r"\d[.,]\d", text) for text in texts):
+        return False
+    endings = {numeral.unit for numeral in numerals if numeral.is_number}
+    return (len(endings) > 1 and "" not in endings) or any(map(_OPEN_ENDED.match, texts))
 
 
 def _counts_rows(numbers: Floats) -> bool:

@@ -27,6 +27,7 @@ _HOUR = 3600
 _COMPACT_DATES = {"%Y%m%d": 1e4, "%Y%m%d%H%M": 1e8, "%Y%m%d%H%M%S": 1e10}
 """Dates written as one number, each with the factor by which its year is shifted."""
 _PLAUSIBLE_YEARS = (1950, 2100)
+_SPREADSHEET_DAYS = (32874, 54789)  # 1990 to 2050, in days since 1900.
 _MONTHS_OF_CLOCK_CHANGES = (3, 4, 9, 10, 11)
 _SUNDAY = 6
 _LATEST_CLOCK_CHANGE = 4  # O'clock.
@@ -49,6 +50,12 @@ def read_time(
         raise _unreadable(time, unread, findings)
     seconds = _compact_dates(numbers)
     if seconds is None:
+        earliest, latest = _SPREADSHEET_DAYS
+        if earliest < np.fmin.reduce(numbers) and np.fmax.reduce(numbers) < latest:
+            findings.warn(
+                f"the time column '{time.name}' was read as plain numbers, which look like a "
+                "spreadsheet's day numbers. If they are, format them as dates and save again."
+            )
         return numbers, "number"
     return _to_utc(time, seconds, np.zeros(len(seconds), bool), plan, findings)
 

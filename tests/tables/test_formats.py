@@ -137,6 +137,7 @@ def touch(folder, *names):
 def test_stray_files_are_not_sites(tmp_path):
     touch(tmp_path, "south.XLSX", "north.csv", "east.npz", "west/cat/1.png")
     touch(tmp_path, "README.txt", "read me.md", "north.toml", "truth.json", "all.zip")
+    touch(tmp_path, "SOURCE.txt", "out/result.json", "out/plots/graph.png")
     touch(tmp_path, "~$south.XLSX", ".~lock.north.csv#", "._north.csv", ".DS_Store", "old/a.csv")
 
     sites = folders.find_sites(tmp_path)

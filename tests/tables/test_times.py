@@ -55,6 +55,10 @@ def test_numbers_stay_as_they_are_and_in_the_files_order(read):
     assert (table.time.tolist(), table.time_kind) == ([3, 2.5, 1], "number")
 
 
+def test_a_spreadsheets_day_numbers_are_pointed_out(read):
+    assert "day numbers" in read(series(45322.5, 45323), needs=SERIES).warnings[0]
+
+
 def test_dates_that_can_be_read_two_ways_ask_for_a_setting(read):
     dates = series("01/02/2024", "01/03/2024")
 

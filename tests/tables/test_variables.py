@@ -88,6 +88,13 @@ def test_mostly_censored_values_are_still_no_category(read):
         read(column(*["<0.5"] * 30, *np.arange(1, 13) + 0.25))
 
 
+@pytest.mark.parametrize(
+    "levels", [("0", "1", "2", "3+"), ("1st", "2nd", "3rd"), ("2a", "2b", "3a")]
+)
+def test_grades_that_start_with_digits_are_levels(read, levels):
+    assert read(column(*levels, *levels)).columns[0] == Column("x", "nominal", levels)
+
+
 def test_a_region_called_na_and_codes_with_leading_zeros_stay_text(read):
     table = read("region,code\nNA,007\nEU,012\nNA,7\nEU,007\n")
 
