@@ -22,6 +22,9 @@ from fedmethods.protocol.outcome import Outcome
 
 T = TypeVar("T")
 
+DEFAULT_STORE = "store"
+"""A deployed site's store, beside its site file, unless that names another."""
+
 _OWNER_FILE = "site.json"
 
 

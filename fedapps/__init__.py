@@ -18,12 +18,17 @@ _MODULES = {
     "fedapps.results.loading": ("load",),
     "fedapps.results.result": ("Result",),
     "fedapps.results.discovery.result": ("DiscoveryResult",),
+    "fedapps.results.drift.result": ("DriftResult",),
     "fedmethods.errors": ("FedappsError", "InputError", "PolicyRefusal", "SiteFailure"),
     # The strategies, for a ServerApp of your own.
     "strategies.discovery.iperi": ("IPeri",),
     "strategies.discovery.iperi_plus": ("IPeriPlus",),
     "strategies.discovery.iperi_scores": ("IPeriScores",),
     "strategies.discovery.peri": ("Peri",),
+    "strategies.drift.fedcausal_dyn": ("FedCausalDyn",),
+    "strategies.drift.fedcausal_dyn_plus": ("FedCausalDynPlus",),
+    "strategies.drift.fedcausal_linear": ("FedCausalLinear",),
+    "strategies.drift.baselines": ("Adcol", "FedAvg", "FedBN", "FedPall", "FedProto", "Local"),
     # Writing a strategy.
     "fedmethods.protocol.entry": ("CatalogEntry",),
     "fedmethods.protocol.messages": ("Release", "Reply", "Request"),

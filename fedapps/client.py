@@ -11,12 +11,13 @@ from flwr.clientapp import ClientApp
 from clients.gate import Gate, Listener, failure_of, local_text
 from clients.site import Premises
 from clients.site_file import SiteFile, read_site_file
-from clients.store import Store
+from clients.store import DEFAULT_STORE, Store
 from fedapps import workspace
 from fedapps.catalog import catalog
 from fedapps.configuration import from_run_config
+from fedapps.launch import events
 from fedapps.sources import demo_site, folder_sources, simulated_site
-from fedmethods.errors import InputError
+from fedmethods.errors import FedappsError, InputError
 from fedmethods.protocol.names import checked_site_name
 from fedmethods.protocol.settings import Settings
 from fedmethods.protocol.validation import validated
@@ -24,8 +25,6 @@ from fedmethods.protocol.version import code_version
 from fedmethods.protocol.wire import ReplyHeader, RequestHeader, body_of, header_of, to_records
 
 Locator = Callable[[Context, RequestHeader], Premises]
-
-_DEFAULT_STORE = "store"
 
 
 def make_client_app(locate: Locator, listener: Listener) -> ClientApp:
@@ -64,7 +63,7 @@ def deployed_site(file: SiteFile, folder: Path) -> Premises:
         raise InputError("The site file names no data. Add a line such as data = 'rows.csv'.")
     data = Path(file.data)
     name = checked_site_name(file.name or data.stem)
-    store = Store(Path(file.store) if file.store else folder / _DEFAULT_STORE)
+    store = Store(Path(file.store) if file.store else folder / DEFAULT_STORE)
 
     def source() -> Path:
         if not data.exists():
@@ -125,6 +124,9 @@ def _partition(context: Context, header: RequestHeader) -> Premises:
 
 def _log_at_node(site: str, note: str | Exception) -> None:
     """Write to this node's own output. Flower does not pass a SuperNode's output on."""
+    events.tell_launcher(site, note)
+    if isinstance(note, FedappsError) and not note.detail:
+        return  # The coordinator says all that there is to say.
     level = logging.ERROR if isinstance(note, Exception) else logging.INFO
     logging.getLogger("flwr").log(level, "%s: %s", site or "this node", local_text(note))
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from fedapps.cli import run, strategies
+from fedapps.cli import check, coordinator, effect, predict, run, site, strategies
 from fedapps.cli.console import print_error
 from fedmethods.errors import FedappsError
 from fedmethods.protocol.version import code_version
@@ -21,7 +21,12 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("run")(run.run)
+app.command("check")(check.check)
+app.command("effect")(effect.effect)
+app.command("predict")(predict.predict)
 app.command("strategies")(strategies.strategies)
+app.add_typer(coordinator.app, name="coordinator")
+app.add_typer(site.app, name="site")
 
 
 def _print_version(wanted: bool) -> None:

@@ -16,6 +16,8 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     legend: str = ""
+    whole_in_terminal: bool = False
+    """Whether the terminal prints every row, and not only the first screenful."""
 
     def is_numeric(self, column: int) -> bool:
         """Return whether a column holds numbers, which are set flush right."""

@@ -58,10 +58,11 @@ def _show_table(table: Table, console: Console) -> None:
     for index, title in enumerate(table.header):
         numeric = table.is_numeric(index)
         shown.add_column(plain(title), justify="right" if numeric else "left", overflow="fold")
-    for row in table.rows[:_MOST_ROWS]:
+    rows = table.rows if table.whole_in_terminal else table.rows[:_MOST_ROWS]
+    for row in rows:
         shown.add_row(*(plain(cell_text(cell)) for cell in row))
     console.print(shown)
-    if len(table.rows) > _MOST_ROWS:
-        console.print(plain(f"… and {len(table.rows) - _MOST_ROWS:,} more rows in {REPORT_FILE}"))
+    if len(table.rows) > len(rows):
+        console.print(plain(f"… and {len(table.rows) - len(rows):,} more rows in {REPORT_FILE}"))
     if table.legend:
         console.print(plain(table.legend, "dim"))

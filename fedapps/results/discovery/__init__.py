@@ -1,0 +1,1 @@
+"""A discovery run's result: its graph, exports, report and effects."""

@@ -1,0 +1,1 @@
+"""Total effects from a learned graph and the sites' moments, with no further round."""
