@@ -1,0 +1,1 @@
+"""Measurements beside peers. Not shipped, and not part of the tests."""

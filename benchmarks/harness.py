@@ -1,0 +1,93 @@
+"""What the benchmarks share: options, measuring, and printing Markdown."""
+
+import argparse
+import importlib.util
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import TypeVar
+
+T = TypeVar("T")
+
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+"""CPU times are compared on one thread: idle BLAS threads spin, and would count against a peer."""
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What a whole command took, with the children that it waited for."""
+
+    cpu_seconds: float
+    wall_seconds: float
+    peak_megabytes: float
+
+
+def options(description: str | None) -> argparse.ArgumentParser:
+    """Return a parser with the options that every family's benchmark has."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--size", choices=("quick", "full"), default="quick")
+    parser.add_argument("--data", type=Path, help="a folder of real data sets")
+    parser.add_argument("--cases", type=Path, help="a folder of external case generators")
+    return parser
+
+
+def timed(job: Callable[[], T]) -> tuple[T, float]:
+    """Return what `job` returns, and the CPU seconds that it took in this process."""
+    start = time.process_time()
+    return job(), time.process_time() - start
+
+
+def cost_of(command: Sequence[str | Path]) -> Cost:
+    """Run a command on one thread and measure it. Raise if it fails."""
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        command, env=os.environ | ONE_THREAD, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    )
+    with process:
+        complaints = process.stderr.read() if process.stderr else b""
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{command} failed:\n{complaints.decode()}")
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, megabytes)
+
+
+def external(folder: Path, name: str) -> ModuleType:
+    """Import the generator `name`.py from a folder that the user named."""
+    spec = importlib.util.spec_from_file_location(name, folder / f"{name}.py")
+    if spec is None or spec.loader is None:
+        raise SystemExit(f"{folder} has no {name}.py")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def spread(values: Sequence[float], digits: int = 1) -> str:
+    """Return the mean and the standard deviation over seeds, as in "2.4 ± 0.8"."""
+    mean = f"{statistics.fmean(values):.{digits}f}"
+    return f"{mean} ± {statistics.stdev(values):.{digits}f}" if len(values) > 1 else mean
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a Markdown table, each row as soon as it has been measured."""
+    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def hardware() -> str:
+    """Return the machine in one line."""
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return (
+        f"{next(models, platform.machine())}, {os.cpu_count()} cores, "
+        f"Python {platform.python_version()}"
+    )
