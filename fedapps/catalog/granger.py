@@ -1,20 +1,56 @@
-"""The catalog's lines for Granger causality between sites."""
+"""The catalog's lines for Granger causality between sites, and for diagnosis."""
 
 from fedmethods.protocol.entry import CatalogEntry
 from fedmethods.protocol.messages import Release
 
+_RESULT = "fedapps.results.granger.result:GrangerResult"
+_DEMO = "simulations.granger.demo:PlantDemo"
+_PUBLISHED_CLIENT = "clients.granger.published:PublishedClient"
+_STATES = frozenset({Release.SCHEMA, Release.STATES})
 
-def _entry(name: str, strategy: str, summary: str, *releases: Release) -> CatalogEntry:
-    return CatalogEntry(
-        name=name,
+ENTRIES = (
+    CatalogEntry(
+        name="fedgc-plus",
         family="granger",
-        summary=summary,
-        releases=frozenset({Release.SCHEMA, *releases}),
-        strategy=f"strategies.granger.{strategy}",
-        client="clients.granger.client:GrangerClient",
-        result="fedapps.results.granger.result:GrangerResult",
-        demo="simulations.granger.demo:PlantDemo",
-    )
-
-
-ENTRIES = (_entry("fedgc-plus", "fedgc_plus:FedGCPlus", "Recommended.", Release.STATES),)
+        summary="Recommended. Which site drives which, with q-values and intervals that allow for "
+        "noisy sensors. The coordinator sees a few states of each site at every time step.",
+        releases=_STATES,
+        strategy="strategies.granger.fedgc_plus:FedGCPlus",
+        client="clients.granger.plus:PlusClient",
+        result=_RESULT,
+        demo=_DEMO,
+    ),
+    CatalogEntry(
+        name="fedgc",
+        family="granger",
+        summary="Uncertainty-aware FedGC, reconstructed for comparison. Its estimate is biased, "
+        "and sites see each other's states.",
+        releases=_STATES | {Release.SHARED_STATES, Release.WEIGHTS, Release.METRICS},
+        strategy="strategies.granger.fedgc:FedGC",
+        client=_PUBLISHED_CLIENT,
+        result=_RESULT,
+        demo=_DEMO,
+    ),
+    CatalogEntry(
+        name="fedgc-vanilla",
+        family="granger",
+        summary="FedGC without uncertainty, reconstructed for comparison: one gradient step a "
+        "round, a biased estimate and no test.",
+        releases=_STATES | {Release.METRICS},
+        strategy="strategies.granger.fedgc_vanilla:FedGCVanilla",
+        client=_PUBLISHED_CLIENT,
+        result=_RESULT,
+        demo=_DEMO,
+    ),
+    CatalogEntry(
+        name="diagnose",
+        family="diagnose",
+        summary="After a 'fedgc-plus' run on normal operation: whether new rows hold an anomaly, "
+        "when it began, and at which site. See `fedapps diagnose`.",
+        releases=_STATES | {Release.METRICS},
+        strategy="strategies.granger.diagnose:Diagnose",
+        client="clients.granger.diagnose:DiagnoseClient",
+        result="fedapps.results.granger.diagnosis:DiagnosisResult",
+        demo="simulations.granger.demo:IncidentDemo",
+    ),
+)

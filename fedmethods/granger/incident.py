@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from fedmethods.arrays import Bools, Floats
+from fedmethods.arrays import Bools, Floats, Ints
 from fedmethods.granger.baseline import Baseline
 from fedmethods.granger.windows import (
     SHORTEST_WINDOW,
@@ -22,6 +22,7 @@ DRIFTING_LIMIT = 50.0
 # Rows after the first alarm that help to place the onset, before the fault has spread far.
 _ROWS_AFTER_ALARM = 10
 _FEWEST_RANKING_ROWS = 20
+_CURVE_POINTS = 1000
 
 
 @dataclass(frozen=True)
@@ -104,3 +105,19 @@ def judge(evidence: Sequence[Evidence], windows: Windows) -> Judgement:
     if drifts:
         return Judgement("cannot-tell", None, window)
     return Judgement("anomaly", first.onset, window)
+
+
+def score_curves(evidence: Sequence[Evidence], windows: Windows) -> tuple[Ints, Floats]:
+    """Return for a plot the ends of windows, and each site's highest score on those that end there.
+
+    Windows that are longer than the ranking needs would smear the onset, and are left out. A long
+    incident is thinned to the highest score of each stretch, so that no alarm is hidden.
+    """
+    short = np.flatnonzero(windows.ends - windows.starts <= _FEWEST_RANKING_ROWS)
+    ends = windows.ends[short]
+    stretch = 1 + int(ends.max(initial=0)) // _CURVE_POINTS
+    points, slots = np.unique(-(-ends // stretch) * stretch, return_inverse=True)
+    curves = np.full((len(evidence), len(points)), -np.inf)
+    for curve, site in zip(curves, evidence, strict=True):
+        np.maximum.at(curve, slots, site.scores[short])
+    return points, curves

@@ -102,3 +102,17 @@ def _maximise(
     unexplained = np.mean(y**2, axis=0) - np.sum(observation * seen, axis=1)
     process = (process + process.T) / 2 + _LEAST_NOISE * np.eye(len(process))
     return SiteModel(transition, observation, process, np.maximum(unexplained, least_noise))
+
+
+def defect(model: SiteModel) -> str | None:
+    """Return what keeps a model that a person wrote down from being used, if anything."""
+    noise = model.process_noise
+    if not np.allclose(noise, noise.T) or np.linalg.eigvalsh(noise)[0] < -1e-12 * noise.max():
+        return "`process-noise` is not a symmetric, positive semi-definite matrix"
+    if not np.any(model.observation @ model.transition):
+        return "`observation` times `transition` is zero, so the model predicts nothing"
+    try:
+        _steady_state(model)
+    except (ValueError, np.linalg.LinAlgError):
+        return "it has an unstable state that no sensor sees, so its Kalman filter cannot settle"
+    return None

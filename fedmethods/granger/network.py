@@ -17,7 +17,7 @@ from fedmethods.granger.autoregression import (
 from fedmethods.granger.baseline import early_rows
 from fedmethods.granger.lagged import Layout, Moments, Series, history_depth
 from fedmethods.granger.same_step import SameStep, copied_signals, same_step_dependence
-from fedmethods.granger.states import ROWS_PER_REGRESSOR
+from fedmethods.granger.states import FEWEST_ROWS, ROWS_PER_REGRESSOR
 from fedmethods.granger.wald import BlockTests, block_tests
 
 _DEFAULT_MAX_LAG = 4
@@ -27,7 +27,6 @@ _LAG_LEVEL = 0.01
 _DITHER = 0.01
 # Below this many rows for each state and lag, the fit and its instruments are not determined.
 _FEWEST_ROWS_PER_REGRESSOR = 2
-FEWEST_ROWS = 50
 
 
 def rows_needed(states: int, lags: int) -> int:

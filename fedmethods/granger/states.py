@@ -14,6 +14,14 @@ _ORDER_LEVEL = 0.001
 _CHANCE_MARGIN = 1.1
 # With so few sensors there is no redundancy by which to tell a weak state from noise.
 _KEEP_ALL_UP_TO = 2
+FEWEST_ROWS = 50
+# Canonical correlation needs more rows than the present and the past have columns together.
+_FEWEST_ROWS_PER_SENSOR = 3
+
+
+def fewest_rows(sensors: int) -> int:
+    """Return how many rows with a predecessor a site of so many sensors needs."""
+    return max(FEWEST_ROWS, _FEWEST_ROWS_PER_SENSOR * sensors)
 
 
 def state_directions(rows: Floats) -> Floats:

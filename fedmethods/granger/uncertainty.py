@@ -12,7 +12,7 @@ Every sum over steps is then a geometric series, and every Lyapunov equation a d
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, special
 
 from fedmethods.arrays import Floats, Ints
 from fedmethods.granger.augmentation import Problem
@@ -194,3 +194,16 @@ def cross_terms(problem: Problem, mean: Floats, covariance: Floats) -> CrossTerm
         psi=covariance[split:, :split],
         augmented=np.cov(at_mean.T, bias=True).reshape(order, order) + from_theta,
     )
+
+
+def steady_state_test(cross: Floats, covariance: Floats, source: slice) -> float:
+    """Return the p-value of the Wald test that the columns `source` of Â are zero.
+
+    `covariance` is the block of Σ∞ for vec Â.
+    """
+    entries = np.arange(cross.size).reshape(cross.shape)[:, source].ravel()
+    values = cross.ravel()[entries]
+    statistic = (
+        values @ np.linalg.pinv(covariance[np.ix_(entries, entries)], hermitian=True) @ values
+    )
+    return float(special.chdtrc(len(values), max(statistic, 0.0)))

@@ -1,0 +1,1 @@
+"""A site's side of the Granger strategies and of diagnosis."""

@@ -1,0 +1,1 @@
+"""Results of the Granger strategies and of diagnosis."""

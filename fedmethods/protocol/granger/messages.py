@@ -1,0 +1,259 @@
+"""The requests and replies of the Granger strategies and of diagnosis.
+
+A series has one row for each step of the grid, and NaN in a row that the site lacks. No message
+names a sensor.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, TypeAlias
+
+import numpy as np
+
+from fedmethods.arrays import Floats, Ints
+from fedmethods.granger.clock import Axis, Grid
+from fedmethods.granger.incident import Evidence
+from fedmethods.protocol.codec import MayBeMissing, Shape
+from fedmethods.protocol.granger.findings import Preparation, Uncertainty
+from fedmethods.protocol.granger.times import TimeKind
+from fedmethods.protocol.messages import Receipt, Release, Reply, Request
+
+Series: TypeAlias = Annotated[Floats, MayBeMissing, Shape("steps", "states")]
+OtherSeries: TypeAlias = Annotated[Floats, MayBeMissing, Shape("steps", "other states")]
+
+
+def _check_series(series: Floats, length: int) -> None:
+    if len(series) != length:
+        raise ValueError(f"its states have {len(series)} steps, not {length}")
+    finite = np.isfinite(series)
+    if not (finite.all() or np.all(finite.all(axis=1) | np.isnan(series).all(axis=1))):
+        raise ValueError("a row of its states is neither finite nor wholly missing")
+
+
+@dataclass(frozen=True)
+class Clock(Reply):
+    """When the site has readings, and the frequencies of its cycles for each unit of time."""
+
+    releases = frozenset({Release.SCHEMA})
+
+    kind: TimeKind
+    axis: Axis
+    cycles: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class DescribeClock(Request[Clock]):
+    """The greeting."""
+
+    label = "time spans and cycles"
+
+    def check(self, reply: Clock) -> None:
+        if reply.axis.step <= 0 or any(cycle <= 0 for cycle in reply.cycles):
+            raise ValueError("its time step and its cycles must be positive")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The common grid, and the cycles that every site removes, in cycles a step."""
+
+    grid: Grid
+    cycles: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class States(Reply):
+    """The site's sensors, condensed. It has no state if none of them varies.
+
+    `with_trend` is sent only if a trend was removed. `removed` counts the regressors of cycles
+    and trend.
+    """
+
+    releases = frozenset({Release.SCHEMA, Release.STATES})
+
+    states: Series
+    with_trend: OtherSeries | None
+    removed: int
+    preparation: Preparation
+
+
+@dataclass(frozen=True)
+class SendStates(Request[States]):
+    """The upload of `fedgc-plus`."""
+
+    label = "states"
+
+    plan: Plan
+
+    def check(self, reply: States) -> None:
+        _check_series(reply.states, self.plan.grid.length)
+        if reply.with_trend is not None:
+            _check_series(reply.with_trend, self.plan.grid.length)
+
+
+@dataclass(frozen=True)
+class LearnBaseline(Request[Receipt]):
+    """The site's states as the network predicts them, from which it learns what is normal.
+
+    `predicted_early` comes from a refit on the early rows.
+    """
+
+    label = "predictions, from which each site learns its baseline"
+
+    plan: Plan
+    predicted: Series
+    predicted_early: Series
+    lags: int
+
+
+@dataclass(frozen=True)
+class Filtered(Reply):
+    """The states of the site's own Kalman filter, and the curvature of its loss in θ."""
+
+    releases = frozenset({Release.SCHEMA, Release.STATES, Release.METRICS})
+
+    states: Series
+    curvature: float
+    preparation: Preparation
+
+
+@dataclass(frozen=True)
+class SendFiltered(Request[Filtered]):
+    """The upload of `fedgc-vanilla`."""
+
+    label = "filtered states"
+
+    plan: Plan
+
+    def check(self, reply: Filtered) -> None:
+        _check_series(reply.states, self.plan.grid.length)
+
+
+@dataclass(frozen=True)
+class SharedFiltered(Filtered):
+    """The same, for the coordinator to pass on to the other sites."""
+
+    releases = Filtered.releases | {Release.SHARED_STATES}
+
+
+@dataclass(frozen=True)
+class ShareFiltered(Request[SharedFiltered]):
+    """The upload of `fedgc`."""
+
+    label = "filtered states, to be shared"
+
+    plan: Plan
+
+    def check(self, reply: SharedFiltered) -> None:
+        _check_series(reply.states, self.plan.grid.length)
+
+
+@dataclass(frozen=True)
+class Replayed(Reply):
+    """The site's block row Â after the last step, and the steady-state covariance of vec Â."""
+
+    releases = frozenset({Release.WEIGHTS, Release.METRICS})
+
+    cross: Annotated[Floats, Shape("states", "other states")]
+    covariance: Annotated[Floats, Shape("entries", "entries")]
+    uncertainty: Uncertainty
+
+
+@dataclass(frozen=True)
+class Replay(Request[Replayed]):
+    """The other sites' states at the usable `steps`, with which the site takes all steps itself."""
+
+    label = "gradient steps, replayed at each site"
+
+    plan: Plan
+    steps: Annotated[Ints, Shape("rows")]
+    others: Annotated[Floats, Shape("rows", "other states")]
+
+    def check(self, reply: Replayed) -> None:
+        if (
+            reply.cross.shape[1] != self.others.shape[1]
+            or len(reply.covariance) != reply.cross.size
+        ):
+            raise ValueError("its cross blocks do not fit the other sites' states")
+
+
+@dataclass(frozen=True)
+class Gradient:
+    """The gradient of the coordinator's loss in the site's predictions for the last batch."""
+
+    steps: Annotated[Ints, Shape("rows")]
+    values: Annotated[Floats, Shape("rows", "states")]
+    step_size: float
+
+
+@dataclass(frozen=True)
+class Augmented(Reply):
+    """What the augmentation adds to the site's predicted states: ``A θ y`` for each row."""
+
+    releases = frozenset({Release.STATES})
+
+    predictions: Annotated[Floats, Shape("rows", "states")]
+
+
+@dataclass(frozen=True)
+class Batch(Request[Augmented]):
+    """One round of `fedgc-vanilla`: step on the last batch's gradient, then predict this one."""
+
+    label = "predictions up, gradients down"
+
+    plan: Plan
+    number: int
+    steps: Annotated[Ints, Shape("rows")]
+    gradient: Gradient | None
+
+    def check(self, reply: Augmented) -> None:
+        if len(reply.predictions) != len(self.steps):
+            raise ValueError("it predicted another number of rows than the batch has")
+
+
+@dataclass(frozen=True)
+class IncidentStates(Reply):
+    """The site's states from step `first` of the saved run's grid on, made as in that run."""
+
+    releases = frozenset({Release.SCHEMA, Release.STATES})
+
+    first: int
+    states: Series
+
+
+@dataclass(frozen=True)
+class SendIncident(Request[IncidentStates]):
+    """The greeting of a diagnosis: the steps from `first` to `last`, or all that there are."""
+
+    label = "states of the new rows"
+
+    first: int | None
+    last: int | None
+
+    def check(self, reply: IncidentStates) -> None:
+        _check_series(reply.states, len(reply.states))
+
+
+@dataclass(frozen=True)
+class Scores(Reply):
+    """The site's scores, if it has states, and how many of its watched sensors have changed."""
+
+    releases = frozenset({Release.METRICS})
+
+    evidence: Evidence | None
+    changed: int
+
+
+@dataclass(frozen=True)
+class ScoreIncident(Request[Scores]):
+    """The site's predicted states from step `first` on, and the number of windows to score."""
+
+    label = "scores of the new rows"
+
+    first: int
+    predicted: Series
+    windows: int
+
+    def check(self, reply: Scores) -> None:
+        evidence = reply.evidence
+        lengths = {evidence.scores.shape, evidence.z_scores.shape} if evidence else None
+        if lengths != ({(self.windows,)} if self.predicted.shape[1] else None):
+            raise ValueError("it scored other windows than the request has")

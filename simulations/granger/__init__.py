@@ -1,0 +1,1 @@
+"""Synthetic plants with a known graph between their sites."""

@@ -1,0 +1,98 @@
+"""`fedgc-vanilla`: FedGC (arXiv 2501.13890), as we reconstruct it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from fedmethods.errors import InputError, SiteFailure
+from fedmethods.granger import batches
+from fedmethods.protocol.granger.findings import PairTest
+from fedmethods.protocol.granger.messages import Batch, Filtered, Gradient, SendFiltered
+from strategies.base import Answer, SiteStrategy
+from strategies.granger import pairs
+from strategies.granger.agreement import agree
+from strategies.granger.published import Uploads
+from strategies.sites import Sites
+
+# Rounds cost far more than rows, so a batch is the whole series, up to this many rows.
+_BATCH_ROWS = 4096
+
+
+class FedGCVanilla(SiteStrategy):
+    """Learns the cross blocks at the coordinator: predictions up, gradients down, a batch a round.
+
+    No site receives another's states.
+    """
+
+    name = "fedgc-vanilla"
+
+    def solve(self, sites: Sites) -> Answer:
+        """Take the gradient steps, and report the pairs with the largest blocks."""
+        settings = self.settings.granger
+        agreement = agree(sites, settings)
+        plan = agreement.plan
+        filtered = sites.ask(SendFiltered(plan))
+        uploads = Uploads.of(filtered)
+        step_sizes = self._step_sizes(uploads, filtered)
+        orders = dict(zip(uploads.names, uploads.layout.orders, strict=True))
+        crosses = {site: np.zeros((n, uploads.layout.size - n)) for site, n in orders.items()}
+        gradients: dict[str, Gradient] = {}
+        losses = []
+        rng = np.random.default_rng(self.settings.seed)
+
+        for number in range(settings.rounds):
+            rows = np.sort(rng.permutation(len(uploads.steps))[:_BATCH_ROWS])
+            steps = uploads.steps[rows]
+            replies = sites.ask_each(
+                {site: Batch(plan, number, steps, gradients.get(site)) for site in uploads.names}
+            )
+            for site, reply in replies.items():
+                if reply.predictions.shape[1] != orders[site]:
+                    raise SiteFailure(f"Site '{site}' changed its number of states during the run.")
+                at_site, here = step_sizes[site]
+                crosses[site], sent_down = batches.coordinator_step(
+                    crosses[site], reply.predictions, uploads.others(site, rows), here
+                )
+                gradients[site] = Gradient(steps, sent_down, at_site)
+            losses.append(
+                sum(float(np.sum(g.values**2)) for g in gradients.values()) / 4 / len(rows)
+            )
+
+        found = [
+            PairTest(source, target, strength=float(np.linalg.norm(cross[:, columns])), lag=1)
+            for target, cross in crosses.items()
+            for source, columns in uploads.sources(target)
+        ]
+        found.sort(key=lambda test: -(test.strength or 0))
+        least = settings.threshold * (found[0].strength or 0)
+        edges = tuple(test for test in found if test.strength and test.strength >= least)
+        tests = pairs.every_pair(sites.names, found)
+        warnings = [
+            *uploads.warnings(agreement, tests),
+            "'fedgc-vanilla' has no test. It reports the strongest pairs even if there is no link.",
+        ]
+        findings = replace(uploads.findings(agreement, tests, edges), losses=tuple(losses))
+        return Answer(findings, uploads.arrays(crosses), warnings=warnings)
+
+    def _step_sizes(
+        self, uploads: Uploads, filtered: Mapping[str, Filtered]
+    ) -> dict[str, tuple[float, float]]:
+        """Return each site's step sizes for θ and for Â, or refuse one that can diverge."""
+        curvatures = {
+            site: (filtered[site].curvature, batches.input_curvature(uploads.others(site)))
+            for site in uploads.names
+        }
+        given = self.settings.granger.step_size
+        if given is None:
+            return {
+                site: (batches.safe_step_size(own), batches.safe_step_size(here))
+                for site, (own, here) in curvatures.items()
+            }
+        steepest = max(curvatures, key=lambda site: sum(curvatures[site]))
+        if given >= (bound := 1 / sum(curvatures[steepest])):
+            raise InputError(
+                f"Site '{steepest}': the step size {given:.3g} can be unstable, as its loss is too "
+                f"steep. Set `granger.step-size` below {bound:.2g}, or remove it for a safe one."
+            )
+        return dict.fromkeys(curvatures, (given, given))
