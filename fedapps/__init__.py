@@ -1,7 +1,7 @@
 """Causal learning across organisations that cannot pool their data.
 
-Only the names that `__init__.pyi` lists are public. Each is imported on first use, so that the
-command line and an edge site pay for nothing that they do not need.
+Only the names exported here are public. Each is imported on first use, so that the command line
+and an edge site pay for nothing that they do not need. `__init__.pyi` shows them to editors.
 """
 
 import os
@@ -18,6 +18,8 @@ _MODULES = {
     "fedapps.results.loading": ("load",),
     "fedapps.results.result": ("Result",),
     "fedapps.results.discovery.result": ("DiscoveryResult",),
+    "fedapps.results.granger.result": ("GrangerResult",),
+    "fedapps.results.granger.diagnosis": ("DiagnosisResult",),
     "fedapps.results.drift.result": ("DriftResult",),
     "fedmethods.errors": ("FedappsError", "InputError", "PolicyRefusal", "SiteFailure"),
     # The strategies, for a ServerApp of your own.
@@ -25,6 +27,10 @@ _MODULES = {
     "strategies.discovery.iperi_plus": ("IPeriPlus",),
     "strategies.discovery.iperi_scores": ("IPeriScores",),
     "strategies.discovery.peri": ("Peri",),
+    "strategies.granger.fedgc": ("FedGC",),
+    "strategies.granger.fedgc_plus": ("FedGCPlus",),
+    "strategies.granger.fedgc_vanilla": ("FedGCVanilla",),
+    "strategies.granger.diagnose": ("Diagnose",),
     "strategies.drift.fedcausal_dyn": ("FedCausalDyn",),
     "strategies.drift.fedcausal_dyn_plus": ("FedCausalDynPlus",),
     "strategies.drift.fedcausal_linear": ("FedCausalLinear",),

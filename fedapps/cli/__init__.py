@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from fedapps.cli import check, coordinator, effect, predict, run, site, strategies
+from fedapps.cli import check, coordinator, diagnose, effect, predict, run, site, strategies
 from fedapps.cli.console import print_error
 from fedmethods.errors import FedappsError
 from fedmethods.protocol.version import code_version
@@ -23,6 +23,7 @@ app = typer.Typer(
 app.command("run")(run.run)
 app.command("check")(check.check)
 app.command("effect")(effect.effect)
+app.command("diagnose")(diagnose.diagnose)
 app.command("predict")(predict.predict)
 app.command("strategies")(strategies.strategies)
 app.add_typer(coordinator.app, name="coordinator")

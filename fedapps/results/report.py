@@ -2,10 +2,12 @@
 
 import functools
 import json
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from jinja2 import Environment, StrictUndefined, Template
+from markupsafe import Markup, escape
 
 from fedapps.catalog import catalog
 from fedapps.results.report_template import TEMPLATE
@@ -60,8 +62,17 @@ def _template() -> Template:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"cell": cell_text, "kind": lambda block: type(block).__name__}
+    environment.filters |= {
+        "cell": cell_text,
+        "prose": _prose,
+        "kind": lambda block: type(block).__name__,
+    }
     return environment.from_string(TEMPLATE)
+
+
+def _prose(text: str) -> Markup:
+    """Escape a sentence, and set what stands in backticks as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _if_any(title: str, blocks: list[Block]) -> list[Part]:
@@ -84,7 +95,7 @@ def _released(record: RunRecord) -> list[Block]:
             "number of rows are not protected."
         )
     return [
-        f"{promise} Every site received this result, and has its own audit log of what it sent.",
+        f"{promise} Every site is sent this result, and keeps an audit log of what it released.",
         Table(("site", "released", "replies", "bytes"), rows),
         Bullets([f"{kind}: {RELEASE_MEANINGS[kind]}." for kind in Release if kind in kinds]),
     ]

@@ -13,6 +13,7 @@ _STYLE = """
 .fedapps .note { padding: .6rem 1rem; margin: .8rem 0; border-left: 4px solid #0072b2;
   background: #eef6fb; }
 .fedapps .warnings { border-color: #e69f00; background: #fdf6e7; }
+.fedapps code { font-size: .9em; background: #0000000d; padding: 0 .2em; border-radius: 3px; }
 .fedapps summary { cursor: pointer; font-weight: 600; }
 .fedapps ul { margin: .4rem 0; padding-left: 1.3rem; }
 .fedapps nav { font-size: .9rem; }
@@ -59,7 +60,7 @@ TEMPLATE = (
 {% if warnings %}
 <details class="note warnings"{% if warnings | length <= 6 %} open{% endif %}>
 <summary>{{ warnings | length }} warning{{ "s" if warnings | length > 1 else "" }}</summary>
-<ul>{% for warning in warnings %}<li>{{ warning }}</li>{% endfor %}</ul>
+<ul>{% for warning in warnings %}<li>{{ warning | prose }}</li>{% endfor %}</ul>
 </details>
 {% endif %}
 {% if page %}
@@ -69,13 +70,13 @@ TEMPLATE = (
 <h2{% if page %} id="part-{{ loop.index }}"{% endif %}>{{ part.title }}</h2>
 {% for block in part.blocks %}
 {% if block is string %}
-<p>{{ block }}</p>
+<p>{{ block | prose }}</p>
 {% elif block | kind == "Bullets" %}
-<ul>{% for item in block.items %}<li>{{ item }}</li>{% endfor %}</ul>
+<ul>{% for item in block.items %}<li>{{ item | prose }}</li>{% endfor %}</ul>
 {% elif block | kind == "Figure" %}
 <figure>
 <div class="picture" role="img" aria-label="{{ block.caption }}">{{ block.svg | safe }}</div>
-<figcaption>{{ block.caption }}</figcaption>
+<figcaption>{{ block.caption | prose }}</figcaption>
 </figure>
 {% else %}
 <div class="scroll"><table>
@@ -92,7 +93,7 @@ TEMPLATE = (
 {% endfor %}
 </tbody>
 </table></div>
-{% if block.legend %}<p class="legend">{{ block.legend }}</p>{% endif %}
+{% if block.legend %}<p class="legend">{{ block.legend | prose }}</p>{% endif %}
 {% endif %}
 {% endfor %}
 {% endfor %}

@@ -1,3 +1,4 @@
+import ast
 import tomllib
 from pathlib import Path
 
@@ -101,3 +102,13 @@ def test_sites_are_not_sent_the_coordinators_paths():
     settings = build_settings({"data": "/secret", "out": "/secret", "drift.warm-start": "/secret"})
 
     assert "secret" not in str(settings.without_paths(defaults=True))
+
+
+def test_the_stub_shows_editors_exactly_the_exported_names():
+    stub = ast.parse((ROOT / "fedapps" / "__init__.pyi").read_text())
+
+    imported = {node.asname for node in ast.walk(stub) if isinstance(node, ast.alias)} - {None}
+    declared = {node.target.id for node in stub.body if isinstance(node, ast.AnnAssign)}
+
+    assert imported | declared == set(fedapps.__all__)
+    assert all(getattr(fedapps, name) for name in fedapps.__all__)

@@ -1,0 +1,47 @@
+"""The public names, for editors and type checkers. `__init__.py` imports them lazily."""
+
+from flwr.clientapp import ClientApp
+from flwr.serverapp import ServerApp
+
+from clients.client import Client as Client
+from clients.client import handles as handles
+from fedapps.api import diagnose as diagnose
+from fedapps.api import run as run
+from fedapps.results.discovery.result import DiscoveryResult as DiscoveryResult
+from fedapps.results.drift.result import DriftResult as DriftResult
+from fedapps.results.granger.diagnosis import DiagnosisResult as DiagnosisResult
+from fedapps.results.granger.result import GrangerResult as GrangerResult
+from fedapps.results.loading import load as load
+from fedapps.results.result import Result as Result
+from fedmethods.errors import FedappsError as FedappsError
+from fedmethods.errors import InputError as InputError
+from fedmethods.errors import PolicyRefusal as PolicyRefusal
+from fedmethods.errors import SiteFailure as SiteFailure
+from fedmethods.protocol.entry import CatalogEntry as CatalogEntry
+from fedmethods.protocol.messages import Release as Release
+from fedmethods.protocol.messages import Reply as Reply
+from fedmethods.protocol.messages import Request as Request
+from strategies.base import Answer as Answer
+from strategies.base import SiteStrategy as SiteStrategy
+from strategies.discovery.iperi import IPeri as IPeri
+from strategies.discovery.iperi_plus import IPeriPlus as IPeriPlus
+from strategies.discovery.iperi_scores import IPeriScores as IPeriScores
+from strategies.discovery.peri import Peri as Peri
+from strategies.drift.baselines import Adcol as Adcol
+from strategies.drift.baselines import FedAvg as FedAvg
+from strategies.drift.baselines import FedBN as FedBN
+from strategies.drift.baselines import FedPall as FedPall
+from strategies.drift.baselines import FedProto as FedProto
+from strategies.drift.baselines import Local as Local
+from strategies.drift.fedcausal_dyn import FedCausalDyn as FedCausalDyn
+from strategies.drift.fedcausal_dyn_plus import FedCausalDynPlus as FedCausalDynPlus
+from strategies.drift.fedcausal_linear import FedCausalLinear as FedCausalLinear
+from strategies.granger.diagnose import Diagnose as Diagnose
+from strategies.granger.fedgc import FedGC as FedGC
+from strategies.granger.fedgc_plus import FedGCPlus as FedGCPlus
+from strategies.granger.fedgc_vanilla import FedGCVanilla as FedGCVanilla
+from strategies.sites import Sites as Sites
+
+__version__: str
+client_app: ClientApp
+server_app: ServerApp
