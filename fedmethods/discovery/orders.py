@@ -4,6 +4,7 @@ Any order gives a DAG, so no move has to check for cycles (Teyssier and Koller, 
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from math import inf
 from random import Random
 
 from fedmethods.discovery.families import Mask, members
@@ -12,10 +13,15 @@ TIE = 1e-7
 """Scores this close are equal, so that rounding cannot steer the search."""
 GAIN = 1e-6
 """The least improvement that counts as one."""
-_PATIENCE = 4
+_PATIENCE = 6
 """How many fruitless kicks settle a variable."""
 _LEAST_GAP = 1e-7
 """Positions are real numbers, and are spread out again before they come closer than this."""
+
+
+def _first_rank_left(ruled_out: int) -> int:
+    # Adding one carries through the low ones and stops at the first zero.
+    return (ruled_out ^ (ruled_out + 1)).bit_length() - 1
 
 
 class Choices(dict[Mask, float]):
@@ -28,6 +34,8 @@ class Choices(dict[Mask, float]):
         subsets can never be chosen, and is left out.
     relevant
         Every variable that is in one of them.
+    holders
+        For each relevant variable, the ranks of the sets that hold it, as bits.
     """
 
     def __init__(self, scores: Mapping[Mask, float], required: Mask, forbidden: Mask) -> None:
@@ -48,21 +56,19 @@ class Choices(dict[Mask, float]):
             else:
                 self.ranked.append((mask, score))
                 self.relevant |= mask
-        # For each relevant variable, its bit and the ranks (as bits) of the sets that hold it.
-        holders = dict.fromkeys(members(self.relevant), 0)
+        self.holders = dict.fromkeys(members(self.relevant), 0)
         for rank, (mask, _) in enumerate(self.ranked):
             for variable in members(mask):
-                holders[variable] |= 1 << rank
-        self._holders = [(1 << variable, ranks) for variable, ranks in holders.items()]
+                self.holders[variable] |= 1 << rank
+        self._holders_by_bit = [(1 << variable, ranks) for variable, ranks in self.holders.items()]
 
     def best(self, available: Mask) -> tuple[Mask, float]:
         """Return the best parent set within `available`, which holds the required parents."""
         ruled_out = 0
-        for bit, ranks in self._holders:
+        for bit, ranks in self._holders_by_bit:
             if not available & bit:
                 ruled_out |= ranks
-        # Adding one carries through the low ones of `ruled_out` and stops at its first zero.
-        return self.ranked[(~ruled_out & (ruled_out + 1)).bit_length() - 1]
+        return self.ranked[_first_rank_left(ruled_out)]
 
     def __missing__(self, available: Mask) -> float:
         score = self[available] = self.best(available)[1]
@@ -109,8 +115,12 @@ class OrderSearch:
             choice[mask] for choice, mask in zip(self._choices, self._available, strict=True)
         )
 
-    def climb(self, variables: Iterable[int]) -> float:
-        """Move variables to their best positions until none gains; return the total gain."""
+    def climb(self, variables: Iterable[int], *, lost: float = -inf) -> float:
+        """Move variables to their best positions, and return the total gain.
+
+        A variable that gains gives its parents and children another turn. The climb
+        stops early on regaining exactly what was `lost`, for then it is back where it was.
+        """
         queue = list(variables)
         self._random.shuffle(queue)
         waiting, total = set(queue), 0.0
@@ -119,7 +129,9 @@ class OrderSearch:
             gain = self._move(variable)
             total += gain
             if gain > GAIN:
-                woken = [rival for rival in self._rivals[variable] if rival not in waiting]
+                if abs(total - lost) < TIE:
+                    break
+                woken = [other for other in self._neighbours(variable) if other not in waiting]
                 queue += woken
                 waiting.update(woken)
         return total
@@ -152,7 +164,7 @@ class OrderSearch:
         self._random.shuffle(shuffled)
         change = self._rearrange(shuffled)
         if change is not None:
-            change += self.climb(shuffled)
+            change += self.climb(shuffled, lost=-change)
         if change is None or change < -TIE:
             self._position, self._available = saved
             return []
@@ -206,33 +218,37 @@ class OrderSearch:
         rivals = sorted(self._rivals[variable], key=position.__getitem__)
         first, last = self._window(variable, rivals) if self._constrained else (0, len(rivals))
         bit, own, here = 1 << variable, choices[variable], position[variable]
-        relevant = own.relevant
+        ranked, holders = own.ranked, own.holders
+        ruled_out = 0
+        for rival in rivals[last:]:
+            ruled_out |= holders.get(rival, 0)
 
-        # Slide the variable from the first gap to the last, one rival at a time.
-        forerunners = sum(1 << rival for rival in rivals[:first]) & relevant if first else 0
-        others, current = 0.0, 0
-        totals, forerunners_at = [own[forerunners]], [forerunners]
-        for rival in rivals[first:last]:
+        # Slide the variable from the last gap to the first. Each rival that it passes can no
+        # longer be its parent, and can now be its child.
+        own_score, others, current = ranked[_first_rank_left(ruled_out)][1], 0.0, last
+        totals = [own_score]
+        for rival in reversed(rivals[first:last]):
             choice = choices[rival]
-            if choice.relevant & bit:
+            if variable in choice.holders:
                 with_variable = available[rival] | bit
-                others += choice[with_variable ^ bit] - choice[with_variable]
-            forerunners |= (1 << rival) & relevant
-            totals.append(others + own[forerunners])
-            forerunners_at.append(forerunners)
-            if position[rival] < here:
-                current += 1
+                others += choice[with_variable] - choice[with_variable ^ bit]
+            if rival in holders:
+                ruled_out |= holders[rival]
+                own_score = ranked[_first_rank_left(ruled_out)][1]
+            totals.append(own_score + others)
+            if position[rival] > here:
+                current -= 1
 
         good_enough = max(totals) - TIE
-        best = [gap for gap, total in enumerate(totals) if total >= good_enough]
+        best = [last - passed for passed, total in enumerate(totals) if total >= good_enough]
         chosen = best[int(self._random.random() * len(best))]
         if chosen == current:
             return 0.0
-        for rival in rivals[first + min(chosen, current) : first + max(chosen, current)]:
+        for rival in rivals[min(chosen, current) : max(chosen, current)]:
             available[rival] ^= bit & choices[rival].relevant
-        available[variable] = forerunners_at[chosen]
-        self._place(variable, rivals, first + chosen)
-        return totals[chosen] - totals[current]
+            available[variable] ^= 1 << rival & own.relevant
+        self._place(variable, rivals, chosen)
+        return totals[last - chosen] - totals[last - current]
 
     def _window(self, variable: int, rivals: Sequence[int]) -> tuple[int, int]:
         """Return the first and last gap that keep the variable's required edges in order."""

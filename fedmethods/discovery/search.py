@@ -6,6 +6,8 @@ orders over all the sets scored so far. Where scores come from sites, a sweep is
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
+from operator import xor
 from random import Random
 
 import numpy as np
@@ -27,8 +29,10 @@ from fedmethods.discovery.orders import GAIN, Choices, OrderSearch
 
 _CANDIDATES = 7
 """Every subset of this many likely parents is scored."""
+_FEW_CANDIDATES = 5
+"""The same in a wide table, for a variable with fewer neighbours than this."""
 _NARROW = 40
-"""Up to this many variables, kicks are so cheap that every sweep gives them to all variables."""
+"""Up to this many variables a sweep is so cheap that it spares neither candidates nor kicks."""
 _LEAST_SWEEPS = 3
 LOCAL_SWEEPS = 30
 """The most sweeps where scores cost no round."""
@@ -83,7 +87,6 @@ def search_dag(table: ScoreTable, knowledge: Knowledge, options: SearchOptions) 
     random = Random(options.seed)
     proposer = _Proposer(table, options.shortlist)
     order, parents, score = causal_order(required), required, -np.inf
-    earlier = parents
     choices: dict[int, Choices] = {}
     for sweep in range(1, options.max_sweeps + 1):
         wanted = list(proposer.propose(parents))
@@ -104,18 +107,26 @@ def search_dag(table: ScoreTable, knowledge: Knowledge, options: SearchOptions) 
         search.climb(variables)
         if sweep > 1:
             narrow = len(variables) <= _NARROW
-            search.shake(variables if narrow else _near_changes(earlier, search.parents))
+            search.shake(variables if narrow else _on_triangles(search.parents))
         improved = search.score > score + GAIN
-        order, earlier, parents, score = search.order, parents, search.parents, search.score
+        order, parents, score = search.order, search.parents, search.score
         if not improved and sweep >= _LEAST_SWEEPS:
             break
     return parents
 
 
-def _near_changes(before: Sequence[Mask], after: Sequence[Mask]) -> list[int]:
-    """Return the variables that have gained or lost a neighbour."""
-    old, new = adjacency(before), adjacency(after)
-    return np.flatnonzero(((old | old.T) != (new | new.T)).any(axis=0)).tolist()
+def _on_triangles(parents: Sequence[Mask]) -> list[int]:
+    """Return the variables with two adjacent neighbours.
+
+    A wrong order shows itself in the extra edges that make up for it, and these close triangles.
+    """
+    dag = adjacency(parents)
+    neighbours = parent_masks(dag | dag.T)
+    return [
+        variable
+        for variable, near in enumerate(neighbours)
+        if any(near & neighbours[other] for other in members(near))
+    ]
 
 
 class _Proposer:
@@ -167,7 +178,10 @@ class _Proposer:
         adjacent = np.zeros(self._variables, dtype=bool)
         adjacent[[*members(own), *children]] = True
         ranking = np.lexsort((-promise, ~adjacent))
-        candidates = mask_of(ranking[ranking != variable][:_CANDIDATES])
+        count = _CANDIDATES
+        if self._variables > _NARROW:
+            count = min(count, max(int(adjacent.sum()) + 1, _FEW_CANDIDATES))
+        candidates = mask_of(ranking[ranking != variable][:count])
         yield from subsets(candidates)
 
         for parent in members(own):
@@ -176,8 +190,11 @@ class _Proposer:
         # What the variable needs if the edge to one of its children is turned round.
         for child in children:
             yield (own | parents[child] | 1 << child) & ~(1 << variable)
-        # All helpful parents at once, best first, so that a hub fills up in one sweep.
-        helpful = np.flatnonzero(gains[:, variable] > 0)
-        for parent in helpful[np.argsort(-gains[helpful, variable], kind="stable")].tolist():
-            own |= 1 << parent
-            yield own
+        # A hub gains all helpful parents, or sheds all idle ones, in one sweep and not one a sweep.
+        # While a variable has few parents, any relative looks helpful, so only hubs get this.
+        if own.bit_count() >= _FEW_CANDIDATES:
+            by_gain = np.argsort(gains[:, variable], kind="stable").tolist()
+            idle = [i for i in by_gain if -np.inf < gains[i, variable] < 0 and own >> i & 1]
+            helpful = [i for i in reversed(by_gain) if gains[i, variable] > 0 and not own >> i & 1]
+            for changes in (idle, helpful):
+                yield from accumulate((1 << other for other in changes), xor, initial=own)
