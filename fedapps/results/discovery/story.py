@@ -117,8 +117,8 @@ def _edge_table(edges: Sequence[Edge]) -> Table:
     legend = (
         "A → B: A is a direct cause of B. A — B: one causes the other, and the direction is "
         "undecided. Evidence is the log score lost without the edge, or with the other direction: "
-        f"under {_WEAK:g} is weak, and over {_STRONG:g} is strong if the assumptions hold. A lone dash "
-        "means not compared. Sites for it: those whose own rows favour the edge."
+        f"under {_WEAK:g} is weak, and over {_STRONG:g} is strong if the assumptions hold. "
+        "An empty (–) cell means not compared. Sites for it: those whose own rows favour the edge."
     )
     rows: list[list[Cell]] = [
         [
