@@ -19,6 +19,14 @@ T = TypeVar("T")
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 """CPU times are compared on one thread: idle BLAS threads spin, and would count against a peer."""
 
+# A child's peak memory starts from its parent's, so a small process stands in between.
+_METER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -47,16 +55,17 @@ def timed(job: Callable[[], T]) -> tuple[T, float]:
 def cost_of(command: Sequence[str | Path]) -> Cost:
     """Run a command on one thread and measure it. Raise if it fails."""
     start = time.perf_counter()
-    process = subprocess.Popen(
-        command, env=os.environ | ONE_THREAD, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    done = subprocess.run(
+        [sys.executable, "-c", _METER, *command],
+        env=os.environ | ONE_THREAD,
+        capture_output=True,
+        text=True,
     )
-    with process:
-        complaints = process.stderr.read() if process.stderr else b""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed:\n{complaints.decode()}")
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, megabytes)
+    if done.returncode:
+        raise RuntimeError(f"{command} failed:\n{done.stderr}")
+    cpu_seconds, peak = map(float, done.stdout.split())
+    megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
+    return Cost(cpu_seconds, time.perf_counter() - start, megabytes)
 
 
 def external(folder: Path, name: str) -> ModuleType:
