@@ -22,7 +22,8 @@ class Needs:
     classes
         The classes that the sites agreed on. Default: those of this table.
     readings
-        The columns are sensors: all are continuous, and text among them is missing data.
+        The columns are sensors: all are continuous, text among them is missing data, and one
+        with no values is kept. The family reports on blanks itself.
     schema
         The columns that the sites agreed on, which the table then has in this very form.
     scoring

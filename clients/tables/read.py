@@ -58,7 +58,8 @@ def read_table(source: Path | pd.DataFrame, plan: ReadPlan) -> Table:
     values = np.empty((usable.sum(), len(variables)), order="F")
     for j, variable in enumerate(variables):
         values[:, j] = variable.values
-    quality.report_blanks([variable.column.name for variable in variables], values, findings)
+    if not plan.needs.readings:
+        quality.report_blanks([variable.column.name for variable in variables], values, findings)
     if not (plan.needs.readings or plan.needs.scoring):
         keys = [key[usable] for key in (time, label.values if label else None) if key is not None]
         quality.report_repeated_rows([*values.T, *keys], findings)
@@ -125,7 +126,7 @@ def _variables(
     needs = plan.needs
     agreed = {column.name: column for column in needs.schema or ()}
     is_named = plan.columns is not None or needs.schema is not None
-    may_be_blank = plan.private or needs.scoring
+    may_be_blank = plan.private or needs.scoring or needs.readings
     variables = []
     left_out: dict[Kind, list[Field]] = {}
     for field in selection.variables:

@@ -11,6 +11,7 @@ from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from clients.tables import limits
 from clients.tables.cells import Cells
@@ -27,6 +28,7 @@ _FAST_BLANKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", ".
 """The commonest blanks among numbers, which the parser drops so that a column stays numeric."""
 
 _LONGEST_CELL = 2**31 - 1
+_BATCH_CELLS = 100_000
 
 
 def read_text_file(path: Path, plan: ReadPlan, findings: Findings) -> Sheet:
@@ -89,12 +91,9 @@ def _read(source: _TextFile, plan: ReadPlan, findings: Findings) -> Sheet:
         limits.check_shape(estimate, len(header), findings)
     decimal = _decimal(dialect, plan)
     if plan.private:
-        frame = _parse_cell_by_cell(source, dialect, len(header))
+        columns = _parse_cell_by_cell(source, dialect, header, plan, findings)
     else:
-        frame = _parse(source, dialect, header, decimal, plan)
-    rows = np.arange(1, len(frame) + 1)
-    columns = tuple(Cells.of(frame[j], rows) for j in range(len(header)))
-    if not plan.private:
+        columns = _parse(source, dialect, header, decimal, plan)
         _check_widths(source, dialect, header, columns, findings)
     described = [
         f"text in {source.encoding.removesuffix('-sig')}",
@@ -141,7 +140,7 @@ def _parse(
     header: tuple[str, ...],
     decimal: str | None,
     plan: ReadPlan,
-) -> pd.DataFrame:
+) -> tuple[Cells, ...]:
     """Leave the columns of bare numbers to the fast parser, and keep the others as text."""
     rows = dialect.data
 
@@ -158,7 +157,7 @@ def _parse(
         # A column that turns to text far down comes back mixed, which `Cells` takes in its stride.
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         warnings.simplefilter("error", pd.errors.ParserWarning)
-        return pd.read_csv(
+        frame = pd.read_csv(
             file,
             sep=r"\s+" if dialect.separator == SPACES else dialect.separator,
             header=None,
@@ -170,14 +169,35 @@ def _parse(
             na_values=blanks,
             skipinitialspace=True,
         )
+    numbers = np.arange(1, len(frame) + 1)
+    return tuple(Cells.of(frame[j], numbers) for j in positions)
 
 
-def _parse_cell_by_cell(source: _TextFile, dialect: Dialect, width: int) -> pd.DataFrame:
-    """Keep every cell as text, and cut or pad every row, so that no row bears on another."""
-    padding = [""] * width
+def _parse_cell_by_cell(
+    source: _TextFile, dialect: Dialect, header: tuple[str, ...], plan: ReadPlan, findings: Findings
+) -> tuple[Cells, ...]:
+    """Cut or pad every row and judge each cell alone, so that no row bears on another."""
+    width = len(header)
+    numeric = [plan.reading.decimal != "," and not holds_codes(name, plan) for name in header]
+    parts: list[list[NDArray[Any]]] = [[np.empty(0)] for _ in header]
     with source.at_data(dialect) as file:
-        rows = [(row + padding)[:width] for row in split_rows(file, dialect.separator) if row]
-    return pd.DataFrame(rows, columns=range(width), dtype=object)
+        rows = (row + [""] * width for row in split_rows(file, dialect.separator) if row)
+        while batch := list(islice(rows, _BATCH_CELLS // width + 1)):
+            limits.check_shape(sum(map(len, parts[0])) + len(batch), width, findings)
+            for j, own in enumerate(parts):
+                cells = [_number_or_text(row[j]) if numeric[j] else row[j] for row in batch]
+                own.append(np.array(cells, object if str in set(map(type, cells)) else float))
+    columns = (pd.Series(cells, dtype=cells.dtype) for cells in map(np.concatenate, parts))
+    numbers = np.arange(1, sum(map(len, parts[0])) + 1)
+    return tuple(Cells.of(column, numbers) for column in columns)
+
+
+def _number_or_text(cell: str) -> float | str:
+    try:
+        # Python alone would read 1_000 as a number.
+        return cell if "_" in cell else float(cell or "nan")
+    except ValueError:
+        return cell
 
 
 def _check_widths(

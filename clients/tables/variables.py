@@ -9,7 +9,6 @@ from clients.tables.findings import Findings
 from clients.tables.kinds import Kind, is_named_as_free_text, is_named_as_identifier, kind_of
 from clients.tables.measurements import measure, read_numbers, without_missing_codes
 from clients.tables.names import Field, site_entry
-from clients.tables.numerals import read_numeral
 from clients.tables.plan import ReadPlan
 from fedmethods.arrays import Floats
 from fedmethods.protocol.variables import (
@@ -52,10 +51,10 @@ def read_variable(
             return Kind.FREE_TEXT
         return _declared(field, settings, plan, findings)
     kind = kind_of("" if is_asked_for else field.name, field.cells, readings=plan.needs.readings)
+    if plan.needs.readings:
+        return _reading(field, kind, is_asked_for, plan, findings)
     if kind is Kind.EMPTY or not (is_asked_for or kind in (Kind.NUMBERS, Kind.CATEGORY)):
         return kind
-    if plan.needs.readings:
-        return _reading(field, plan, findings)
     if settings.declared_type is not None:
         return _declared(field, settings, plan, findings)
     if kind is Kind.IDENTIFIER and not field.cells.texts:
@@ -137,9 +136,13 @@ def _continuous(
     return Variable(Column(field.name), measure(field, numbers, strays, plan, findings))
 
 
-def _reading(field: Field, plan: ReadPlan, findings: Findings) -> Variable | Kind:
-    cells = _as_switch(field).cells
-    if np.isnan(cells.numbers).all() and not any(read_numeral(t).is_number for t in cells.texts):
+def _reading(
+    field: Field, kind: Kind, is_asked_for: bool, plan: ReadPlan, findings: Findings
+) -> Variable | Kind:
+    """Read a sensor. One with no number at all is kept: it may be the one that has failed."""
+    if not is_asked_for and kind in (Kind.IDENTIFIER, Kind.DATES):
+        return kind
+    if not is_asked_for and is_named_as_free_text(field.name):
         return Kind.FREE_TEXT
     return _continuous(field, plan, findings)
 

@@ -128,8 +128,8 @@ def test_status_text_among_readings_is_missing_data_and_a_switch_is_a_reading(re
 
     table = read(text, needs=SERIES)
 
-    assert table.names == ("flow", "pump")
-    assert_array_equal(table.values, [[NAN, 1], [1.5, 0], [NAN, NAN], [NAN, 1]])
+    assert table.names == ("flow", "pump", "mode")
+    assert_array_equal(table.values.T, [[NAN, 1.5, NAN, NAN], [1, 0, NAN, 1], [NAN] * 4])
     assert "'flow' has 3 cells of text" in table.warnings[0]
 
 
