@@ -24,7 +24,7 @@ ENTRIES = (
     _entry(
         "iperi-plus",
         "iperi_plus:IPeriPlus",
-        "moments:MomentsClient",
+        "private:PrivateMomentsClient",
         "Recommended. The most accurate graph, in one round. It sends covariances, not regrets, "
         "and they show where a site has intervened.",
         Release.MOMENTS,
@@ -41,7 +41,7 @@ ENTRIES = (
     _entry(
         "iperi",
         "iperi:IPeri",
-        "regrets:RegretsClient",
+        "private:PrivateRegretsClient",
         "I-PERI as published: min-max regret on masked local graphs, to the Φ-CPDAG.",
         Release.SCORES,
         private=True,

@@ -17,6 +17,7 @@ from fedmethods.protocol.discovery.messages import AskRegrets, Families
 from fedmethods.protocol.variables import listed
 from strategies.base import Answer
 from strategies.discovery.naming import describe_conflicts, name_links
+from strategies.discovery.private import collect_private_regrets
 from strategies.discovery.problem import Problem
 from strategies.discovery.regret_strategy import RegretStrategy
 from strategies.sites import Sites
@@ -34,6 +35,7 @@ class IPeri(RegretStrategy):
     """
 
     name = "iperi"
+    supports_privacy = True
 
     def solve(self, sites: Sites) -> Answer:
         problem = self.greet(sites)
@@ -57,6 +59,8 @@ class IPeri(RegretStrategy):
 
     def collect_regrets(self, sites: Sites, problem: Problem) -> tuple[MaskedTables, list[int]]:
         """Return every masked regret that the search can need, and the rows that each site used."""
+        if self.settings.private:
+            return collect_private_regrets(sites, problem, self.settings), [*problem.rows.values()]
         variables = len(problem.names)
         probes = Families.pack(probing_families(variables))
         replies = sites.ask(AskRegrets(problem.schema, probes, masked=True))

@@ -18,6 +18,7 @@ from strategies.base import Answer
 from strategies.discovery.base import DiscoveryStrategy
 from strategies.discovery.follow_up import name_differences, with_stability
 from strategies.discovery.naming import describe_conflicts, describe_regression, name_findings
+from strategies.discovery.private import collect_private_moments
 from strategies.discovery.problem import Problem
 from strategies.sites import Sites
 
@@ -30,6 +31,7 @@ class IPeriPlus(DiscoveryStrategy):
     """
 
     name = "iperi-plus"
+    supports_privacy = True
 
     def solve(self, sites: Sites) -> Answer:
         problem = self.greet(sites)
@@ -61,6 +63,8 @@ class IPeriPlus(DiscoveryStrategy):
 
     def collect_moments(self, sites: Sites, problem: Problem) -> list[Moments]:
         """Return each site's moments in `problem.layout`, in the order of the sites' names."""
+        if self.settings.private:
+            return collect_private_moments(sites, problem, self.settings)
         scale = self._shared_scale(sites, problem) if problem.layout.nonlinear else None
         return [reply.moments for reply in sites.ask(AskMoments(problem.schema, scale)).values()]
 

@@ -1,0 +1,166 @@
+"""Private runs from the site's file to the graph, and everything that crosses the wire in them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fedapps
+from clients.gate import Gate
+from fedmethods.privacy import noise
+from fedmethods.protocol.codec import from_bytes
+from fedmethods.protocol.discovery.private import (
+    NoisyMoments,
+    NoisyRegrets,
+    moments_mechanism,
+    regrets_mechanism,
+)
+from fedmethods.protocol.settings import Settings
+from fedmethods.protocol.variables import Column
+from simulations.discovery.cases import Design, simulate
+from simulations.discovery.metrics import compare
+
+SCALE = {"center": 0, "scale": 1.5}
+STUDY = {
+    "privacy": {"epsilon": 2, **SCALE},
+    "variables": {"ward": {"levels": ["east", "west", "roof"]}, "a": {"range": [-9, 9]}},
+}
+SCHEMA = (
+    Column("a"),
+    Column("b"),
+    Column("c"),
+    Column("ward", "nominal", ("east", "west", "roof")),
+)
+ODD_ROWS = {
+    "extreme": ["8.9", "-1e99", "1e99", "east"],
+    "blank": ["", "", "", ""],
+    "text": ["secret", "<0.5", "1,234", "cellar"],
+    "infinite and out of range": ["999", "inf", "1e999", "roof"],
+    "a header": ["a", "b", "c", "ward"],
+    "a total": ["Total", "1", "2", ""],
+}
+
+
+def ordinary_rows(rows=40):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(rows, 3)).cumsum(axis=1).round(3), columns=list("abc"))
+    return frame.assign(ward=rng.choice(["east", "west"], rows)).astype(str)
+
+
+def degenerate_rows():
+    """Rows that a run without privacy would refuse: a copy, and a column with one value."""
+    return ordinary_rows().assign(b=lambda frame: frame.a, c=["1.5"] + [""] * 39)
+
+
+@pytest.fixture
+def without_noise(monkeypatch):
+    monkeypatch.setattr(noise, "add_gaussian", lambda values, deviation: values)
+    monkeypatch.setattr(noise, "add_laplace", lambda values, scale: values)
+
+
+@pytest.fixture
+def seeded_noise(monkeypatch):
+    """Noise of the same law from a seed, so that a test of accuracy cannot fail by chance."""
+    rng = np.random.default_rng(0)
+    monkeypatch.setattr(noise, "add_gaussian", lambda values, sd: rng.normal(values, sd))
+    monkeypatch.setattr(noise, "add_laplace", lambda values, scale: rng.laplace(values, scale))
+
+
+@pytest.fixture
+def wire(tmp_path, monkeypatch):
+    """Run a strategy on one site's rows, and return each reply's header and body."""
+    replies, answer = [], Gate.answer
+
+    def recording(gate, header, body):
+        replies.append(answer(gate, header, body))
+        return replies[-1]
+
+    monkeypatch.setattr(Gate, "answer", recording)
+
+    def run(strategy, frame):
+        replies.clear()
+        frame.to_csv(tmp_path / "north.csv", index=False)
+        (tmp_path / "north.toml").write_text("[policy]\nmin-cell-count = 5\n")
+        fedapps.run(strategy, tmp_path, settings=STUDY)
+        return list(replies)
+
+    return run
+
+
+@pytest.mark.usefixtures("without_noise")
+@pytest.mark.parametrize("strategy", ["iperi-plus", "iperi"])
+@pytest.mark.parametrize("rows", [ordinary_rows, degenerate_rows])
+@pytest.mark.parametrize("odd", ODD_ROWS.values(), ids=ODD_ROWS)
+def test_neighbours_send_the_same_but_for_the_protected_statistic(wire, strategy, rows, odd):
+    neighbour = rows()
+    neighbour.iloc[0] = odd
+
+    (greeting, (header, body), receipt), others = wire(strategy, rows()), wire(strategy, neighbour)
+
+    assert others == [greeting, (header, others[1][1]), receipt]
+    assert len(others[1][1]) == len(body)
+    settings = Settings.model_validate(STUDY)
+    if strategy == "iperi-plus":
+        first, second = (from_bytes(NoisyMoments, reply).values for reply in (body, others[1][1]))
+        bound = moments_mechanism(SCHEMA, settings, rows=40).sensitivity
+        assert 0 < np.linalg.norm(first - second) <= bound
+    else:
+        first, second = (from_bytes(NoisyRegrets, reply).values for reply in (body, others[1][1]))
+        assert np.abs(first - second).sum() / regrets_mechanism(SCHEMA, settings).scale <= 2
+
+
+@pytest.mark.parametrize("strategy", ["iperi-plus", "iperi"])
+def test_the_runs_seed_does_not_fix_the_noise(wire, strategy):
+    kind = NoisyMoments if strategy == "iperi-plus" else NoisyRegrets
+
+    first, second = (from_bytes(kind, wire(strategy, ordinary_rows())[1][1]) for _ in range(2))
+
+    assert (first.values != second.values).all()
+
+
+@pytest.mark.parametrize(
+    ("strategy", "settings", "message"),
+    [
+        ("iperi-plus", {"privacy.epsilon": 1}, "scale of 'a', 'b', 'c', 'ward' from the data"),
+        ("iperi", {"privacy.epsilon": 1}, "type of 'a', 'b', 'c', 'ward' from the data"),
+        ("iperi-plus", STUDY | {"variables": {"ward": {"type": "nominal"}}}, "levels of 'ward'"),
+        ("iperi-plus", STUDY | {"discovery.nonlinear": True}, "nonlinear"),
+    ],
+)
+def test_what_would_have_to_be_inferred_is_refused_before_any_charge(
+    tmp_path, strategy, settings, message
+):
+    ordinary_rows().to_csv(tmp_path / "north.csv", index=False)
+    (tmp_path / "north.toml").write_text('store = "store"\n')
+
+    with pytest.raises(fedapps.InputError, match=message):
+        fedapps.run(strategy, tmp_path, settings=settings)
+
+    assert (tmp_path / "store" / "audit.jsonl").exists()
+    assert not (tmp_path / "store" / "ledger.jsonl").exists()
+
+
+def mean_shd(strategy, design, epsilon, seeds=5):
+    cases = [simulate(design, seed) for seed in range(seeds)]
+    study = {"privacy": {"epsilon": epsilon, **SCALE}}
+    results = [fedapps.run(strategy, case.tables, settings=study) for case in cases]
+    return np.mean([compare(c.arrows, r.edges).shd for c, r in zip(cases, results, strict=True)])
+
+
+@pytest.mark.usefixtures("seeded_noise")
+@pytest.mark.parametrize(("rows", "epsilon", "most"), [(1000, 3, 5.5), (10_000, 1, 3)])
+def test_private_moments_find_most_of_a_graph_of_ten_edges(rows, epsilon, most):
+    assert mean_shd("iperi-plus", Design(rows=rows), epsilon) <= most
+
+
+@pytest.mark.usefixtures("seeded_noise")
+def test_private_regrets_find_the_graph_only_at_a_huge_epsilon():
+    design = Design(variables=6, sites=4)
+
+    assert mean_shd("iperi", design, 10_000, seeds=3) <= 3
+    assert mean_shd("iperi", design, 3, seeds=3) >= 5
+
+
+def test_the_result_states_the_composed_epsilon():
+    warnings = fedapps.run("iperi", {"north": ordinary_rows()}, settings=STUDY).warnings
+
+    assert any("12 regrets" in w and "0.167, which composes to ε = 2." in w for w in warnings)
