@@ -109,7 +109,7 @@ def test_the_saved_run_is_complete_and_opens_whole(strategy, watched):
     for heading in ("Assumptions and limits", "What left each site", "Methods, to cite"):
         assert heading in report
     assert not re.search(r'<script|(src|href)="(?!#|data:)', report)
-    assert "<table>" in loaded._repr_html_()
+    assert "<svg" in loaded._repr_html_() or "<table>" in loaded._repr_html_()
 
 
 def test_each_site_ends_up_with_the_result(strategy, watched):

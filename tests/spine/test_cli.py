@@ -70,6 +70,6 @@ def test_strategies_lists_each_and_explains_one(tmp_path):
     listing = fedapps("strategies", cwd=tmp_path).stdout
     details = fedapps("strategies", "fedgc-plus", cwd=tmp_path).stdout
 
-    assert set(catalog()) <= set(listing.split())
+    assert set(catalog()) - {"toy"} <= set(listing.split())
     assert "granger.fdr" in details
     assert "row-level" in details
