@@ -5,14 +5,10 @@
 A stock SuperNode runs whatever code the coordinator submits, so no policy inside an app could bind
 it. Under `--isolation process` it runs nothing, and leaves its tasks to another program: this one.
 The bundle is never unpacked. This is the site's only module that uses Flower's private names.
-
-Each message gets a process of its own, forked from one that has already imported the large
-libraries, which would otherwise take most of a round.
 """
 
 import importlib
 import multiprocessing
-import os
 import sys
 import time
 from collections.abc import Callable
@@ -28,21 +24,18 @@ from flwr.supercore.retry import make_simple_http_retry_invoker
 from flwr.supercore.runtime import RuntimeHttpClient
 
 from fedapps.deploy.flower_version import require_tested_flower
+from fedapps.deploy.preloading import Preloader
 
 _App = Callable[[Message, Context], Message]
 
-_POLL_SECONDS = 0.2
-_TASK_RUNNER = "flwr.supernode.runtime.run_clientapp"
-# Not torch, which only training needs. Nor fedapps's clients: they are imported anew for each
-# message, so that the fingerprint which they report is that of the code that answers.
-_PRELOADED = (_TASK_RUNNER, "pandas", "pydantic", "scipy.linalg", "scipy.stats")
+_POLL_SECONDS = 0.5
+_TASK_RUNNER = importlib.import_module("flwr.supernode.runtime.run_clientapp")
 
 
 def serve_tasks(address: str, secret: bytes) -> NoReturn:
     """Take each task from the SuperNode at `address`, which gives them only to who has `secret`."""
     require_tested_flower()
-    for library in _PRELOADED:
-        importlib.import_module(library)
+    preloader = Preloader()
     signer = SuperExecAuthHttpInterceptor(
         master_secret=secret, protected_methods=frozenset({"/flwr.proto.Runtime/AcquireTask"})
     )
@@ -57,30 +50,32 @@ def serve_tasks(address: str, secret: bytes) -> NoReturn:
     apps: dict[str, _App] = {TaskType.CLIENT_APP: _installed_fedapps, TaskType.AGENT_APP: _refusal}
     request = AcquireTaskRequest(supported_task_types=list(apps))
     while True:
+        preloader.before_fork()
         acquired = node.AcquireTask(request)
         if not acquired.token:
             time.sleep(_POLL_SECONDS)
             continue
         task = multiprocessing.get_context("fork").Process(
-            target=_run_task, args=(apps[acquired.task.type], address, acquired.token)
+            target=_run_task, args=(apps[acquired.task.type], address, acquired.token, preloader)
         )
         task.start()
         task.join()
 
 
-def _run_task(app: _App, address: str, token: str) -> None:
+def _run_task(app: _App, address: str, token: str, preloader: Preloader) -> None:
     """Call Flower's runner of one task, with its two steps that touch the bundle replaced."""
-    runner = importlib.import_module(_TASK_RUNNER)
+    preloader.after_fork()
     replacements = {
         "install_from_fab": lambda *_bundle, **_options: None,
         "get_load_client_app_fn": lambda **_options: lambda *_bundle: app,
     }
     for name, replacement in replacements.items():
-        getattr(runner, name)  # Fail here, rather than set a name that Flower no longer reads.
-        setattr(runner, name, replacement)
-    runner.run_clientapp(
-        address, token, insecure=True, parent_pid=os.getppid(), runtime_dependency_install=False
-    )
+        getattr(_TASK_RUNNER, name)  # Fail rather than set a name that Flower no longer reads.
+        setattr(_TASK_RUNNER, name, replacement)
+    try:
+        _TASK_RUNNER.run_clientapp(address, token, insecure=True, runtime_dependency_install=False)
+    finally:
+        preloader.note_imports()
 
 
 def _installed_fedapps(message: Message, context: Context) -> Message:

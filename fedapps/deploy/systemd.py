@@ -59,10 +59,17 @@ def _unit(role: str, name: str, folder: Path, confinement: list[str]) -> str:
     words = [sys.executable, "-P", "-m", "fedapps", role, "start", str(folder)]
     return _UNIT.format(
         description=f"fedapps {role} {name}".replace("%", "%%"),
-        user=folder.owner(),
+        user=_owner(folder),
         command=" ".join(_quoted(word).replace("$", "$$") for word in words),
         confinement="\n".join(confinement),
     )
+
+
+def _owner(folder: Path) -> str:
+    try:
+        return folder.owner()
+    except KeyError:  # An id without a name.
+        return str(folder.stat().st_uid)
 
 
 def _quoted(word: str) -> str:

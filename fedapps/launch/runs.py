@@ -12,7 +12,8 @@ from fedmethods.errors import FedappsError
 
 COMPONENTS = {"serverapp": "fedapps.server:app", "clientapp": "fedapps.client:app"}
 
-_POLL_SECONDS = 0.5
+_EVENT_SECONDS = 0.1
+_STATUS_SECONDS = 5.0  # Each question costs the SuperLink two lines of its log.
 _LOG_LINES_SHOWN = 40
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -57,24 +58,30 @@ def last_lines(log: str) -> str:
 
 def _follow(control: Control, run_id: int, events: EventReader) -> Run | None:
     """Wait for the ServerApp's last word, or return the run if it ended without one."""
-    while True:
-        time.sleep(_POLL_SECONDS)
-        # The status is read first, so that no event written before the run ended is missed.
+    while not _last_word_within(_STATUS_SECONDS, events):
         try:
             (run,) = control.runs(run_id)
         except Unreachable as error:
-            events.catch_up()
-            if events.done or events.error:
-                return None
+            if _last_word_within(0, events):
+                break
             raise FedappsError(
                 f"The SuperLink at {control.address} stopped during the run. Once it is running "
                 "again, repeat the command with --resume to go on from the last complete round."
             ) from error
+        if run.outcome and not _last_word_within(0, events):
+            return run
+    return None
+
+
+def _last_word_within(seconds: float, events: EventReader) -> bool:
+    deadline = time.monotonic() + seconds
+    while True:
         events.catch_up()
         if events.done or events.error:
-            return None
-        if run.outcome:
-            return run
+            return True
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(_EVENT_SECONDS)
 
 
 def _explain(run: Run, log: str) -> FedappsError:

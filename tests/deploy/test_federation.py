@@ -5,6 +5,8 @@ The tests share one federation, because each start costs many seconds. Each leav
 
 import hashlib
 import http.client
+import json
+import shutil
 import ssl
 import sys
 from pathlib import Path
@@ -27,6 +29,7 @@ from fedapps.launch.runs import thin_app
 pytestmark = [pytest.mark.deployment, pytest.mark.xdist_group("deployment")]
 
 MARKER = "Zx9-canary-4711"
+FIRST_TRAINING = "Round 3"
 
 
 def patients(seed):
@@ -37,6 +40,45 @@ def patients(seed):
     return pd.DataFrame({"dose": dose, "weight": weight, "level": level, "pain": level + noise[1]})
 
 
+def plants(steps, seed, fault_at=None):
+    """Three plants with two sensors each, in a chain: east drives north, which drives south."""
+    rng = np.random.default_rng(seed)
+    transition = 0.6 * np.eye(3) + 0.35 * np.eye(3, k=-1)
+    states = rng.normal(size=(steps, 3))
+    if fault_at is not None:
+        states[fault_at:, 1] += 4
+    for step in range(1, steps):
+        states[step] += transition @ states[step - 1]
+    readings = states.T[:, :, None] * [1.0, -2.0] + 0.3 * rng.normal(size=(3, steps, 2))
+    return [
+        pd.DataFrame(sensors, columns=["flow", "heat"]).assign(time=np.arange(steps))
+        for sensors in readings
+    ]
+
+
+def diagnosed_patients(seed):
+    table = patients(seed)
+    return table.assign(label=np.where(table.pop("pain") > 0, "ill", "well"))
+
+
+def answer_in(folder):
+    """Return a result's files, without the id that tells one run from another."""
+    document = json.loads((folder / "result.json").read_text())
+    del document["model_id"], document["settings"]["sites"], document["bytes_to_sites"]
+    arrays = dict(np.load(folder / "model.npz")) if (folder / "model.npz").exists() else {}
+    return document, {name: array.tolist() for name, array in arrays.items()}
+
+
+def in_process(federation, strategy, out, **settings):
+    fedapps.run(strategy, federation.data, settings=settings, out=out)
+    return answer_in(out)
+
+
+def at_site(federation, site, result):
+    model_id = json.loads((result / "result.json").read_text())["model_id"]
+    return federation.root / site / "store/models" / model_id
+
+
 def control_of(federation, port=None):
     address = f"127.0.0.1:{port or federation.control_port}"
     return Control(address, tls=True, authority=federation.coordinator_folder / "ca.crt")
@@ -44,6 +86,92 @@ def control_of(federation, port=None):
 
 def trust(federation):
     return ssl.create_default_context(cafile=federation.coordinator_folder / "ca.crt")
+
+
+# Studies
+
+
+def test_discovery_gives_the_in_process_graph_in_three_rounds_and_each_site_has_it(
+    federation, tmp_path
+):
+    federation.hold(map(patients, range(3)))
+
+    run = federation.run("iperi-plus", tmp_path / "deployed")
+    expected = in_process(federation, "iperi-plus", tmp_path / "local")
+    run.finish()
+
+    assert answer_in(tmp_path / "deployed") == expected
+    assert expected[0]["rounds"] <= 3
+    arrows = {("dose", "level"), ("weight", "level"), ("level", "pain")}
+    for name in federation.names:
+        kept = fedapps.load(at_site(federation, name, tmp_path / "deployed"))
+        assert set(kept.to_networkx().edges) == arrows
+    listed = federation.fedapps("site", "results", "north").finish()
+    assert str(at_site(federation, "north", tmp_path / "deployed")) in listed
+
+
+@pytest.fixture
+def sites_allow_states(federation):
+    files = [federation.root / name / "site.toml" for name in federation.names]
+    originals = {file: file.read_text() for file in files}
+    for file, text in originals.items():
+        file.write_text(text + 'releases = ["schema", "moments", "metrics", "states"]\n')
+    yield
+    for file, text in originals.items():
+        file.write_text(text)
+
+
+@pytest.mark.usefixtures("sites_allow_states")
+def test_granger_and_its_diagnosis_give_the_in_process_results(federation, tmp_path):
+    deployed, local = tmp_path / "deployed", tmp_path / "local"
+    federation.hold(plants(1500, seed=0))
+    run = federation.run("fedgc-plus", deployed / "normal")
+    links = in_process(federation, "fedgc-plus", local / "normal")
+    run.finish()
+
+    federation.hold(plants(400, seed=1, fault_at=200))
+    run = federation.fedapps(
+        "diagnose", deployed / "normal", "--on", "heart", "--out", deployed / "incident"
+    )
+    fedapps.diagnose(local / "normal", federation.data, out=local / "incident")
+    run.finish()
+
+    assert answer_in(deployed / "normal") == links
+    edges = {(edge["source"], edge["target"]) for edge in links[0]["edges"]}
+    assert edges == {("east", "north"), ("north", "south")}
+    found, expected = (answer_in(side / "incident")[0] for side in (deployed, local))
+    for key in ("verdict", "onset", "ranking"):
+        assert found[key] == expected[key]
+    assert (found["verdict"], found["ranking"][0]["site"]) == ("anomaly", "north")
+
+
+def test_a_network_trains_as_in_process_and_a_site_predicts_from_its_store(federation, tmp_path):
+    pytest.importorskip("torch")
+    federation.hold(map(diagnosed_patients, range(3)))
+    few_rounds = ("--set", "drift.rounds=2", "--set", "drift.mixup=false")
+
+    run = federation.run("fedcausal-dyn-plus", tmp_path / "deployed", *few_rounds)
+    drift = {"rounds": 2, "mixup": False}
+    expected = in_process(federation, "fedcausal-dyn-plus", tmp_path / "local", drift=drift)
+    run.finish()
+
+    assert answer_in(tmp_path / "deployed") == expected
+    new = diagnosed_patients(seed=9)
+    kept = fedapps.load(at_site(federation, "north", tmp_path / "deployed"))
+    predicted = kept.predict(new, site="north")
+    assert predicted.equals(fedapps.load(tmp_path / "local").predict(new, site="north"))
+    assert (predicted["prediction"] == new["label"]).mean() > 0.7
+
+
+def test_a_site_with_other_columns_is_named(federation, tmp_path):
+    federation.hold([patients(0), patients(1).drop(columns="dose"), patients(2)])
+
+    output = federation.run("iperi-plus", tmp_path / "out").finish(code=2)
+
+    error = output.partition("Error:")[2]
+    assert "north" in error
+    assert "dose" in error
+    assert list(tmp_path.iterdir()) == []
 
 
 # Who can reach what
@@ -171,6 +299,7 @@ class TestBesideAStockSuperNode:
             PATH=flower_environment(federation.root)["PATH"],
             FLWR_TELEMETRY_ENABLED="0",
             FLWR_DISABLE_UPDATE_CHECK="1",
+            PYTHONPATH=str(federation.root / "west/code"),
             WHO="the stock node",
         )
 
@@ -179,11 +308,26 @@ class TestBesideAStockSuperNode:
         patients(seed=3).to_csv(federation.root / "west.csv", index=False)
         federation.init_site("west", "west.csv").finish()
         federation.enrol("west").finish()
+        for package in ("clients", "fedapps", "fedmethods", "simulations", "strategies"):
+            original = Path(fedapps.__file__).parents[1] / package
+            shutil.copytree(original, federation.root / "west/code" / package)
         yield self.start_west(federation).wait_for("SuperNode ID")
         with control_of(federation) as control:
             for node in control.nodes():
                 if node.name == "west" and node.is_enrolled:
                     control.unregister(node.id)
+
+    def test_it_takes_part_in_a_study_until_its_fedapps_differs(self, federation, west, tmp_path):
+        federation.hold(map(patients, range(3)))
+        two_sites = ("--set", 'sites=["north", "west"]')
+
+        federation.run("iperi-plus", tmp_path / "same", *two_sites).finish()
+        (federation.root / "west/code/clients/local_patch.py").write_text("PATCHED = True\n")
+        refusal = federation.run("iperi-plus", tmp_path / "other", *two_sites).finish(code=1)
+
+        assert answer_in(tmp_path / "same")[0]["sites"] == ["north", "west"]
+        assert "Site 'west' runs fedapps" in refusal
+        assert not (tmp_path / "other").exists()
 
     @pytest.mark.parametrize(
         "components",
@@ -236,3 +380,51 @@ def test_an_exception_that_quotes_data_reaches_nothing_at_the_coordinator(federa
     assert f"logged {marked.iloc[-1, 0]}" in federation.sites["north"].output
     assert b"Site 'north' failed with ValueError" in federation.received.read_bytes()
     assert "Site 'east' failed with ValueError" in output
+
+
+# Faults
+
+
+def test_a_killed_site_is_named_or_recorded_absent_and_comes_back_as_itself(federation, tmp_path):
+    pytest.importorskip("torch")
+    federation.hold(map(diagnosed_patients, range(3)))
+    tolerant = ("--set", "min-sites=2", "--set", "drift.rounds=1")
+
+    training = federation.run("fedavg", tmp_path / "training", *tolerant).wait_for(FIRST_TRAINING)
+    federation.sites["south"].kill()
+    failure = federation.run("iperi-plus", tmp_path / "strict").finish(code=1)
+    training.wait_for("Going on without it")
+    federation.start_site("south")
+    training.finish()
+
+    assert "Error: Site 'south'" in failure
+    assert not (tmp_path / "strict").exists()
+    partial, _ = answer_in(tmp_path / "training")
+    assert {absence["site"] for absence in partial["absent"]} == {"south"}
+
+    federation.sites["south"].wait_for("Connected to the coordinator")
+    federation.run("iperi-plus", tmp_path / "strict").finish()
+    assert answer_in(tmp_path / "strict")[0]["sites"] == list(federation.names)
+
+
+def test_a_run_survives_a_killed_coordinator_by_resuming(federation, tmp_path):
+    federation.hold(map(diagnosed_patients, range(3)))
+    out = tmp_path / "deployed"
+
+    run = federation.run("fedcausal-linear", out).wait_for("Round 3")
+    federation.coordinator.kill()
+
+    failure = run.finish(code=1)
+    federation.start_coordinator()
+
+    assert "repeat the command with --resume" in failure
+    assert not out.exists()
+    assert list(tmp_path.rglob("result.json")) == []
+
+    federation.run("fedcausal-linear", out, "--resume").finish()
+
+    assert answer_in(out) == in_process(federation, "fedcausal-linear", tmp_path / "local")
+    audit = (federation.root / "north/store/audit.jsonl").read_text().splitlines()
+    model_id = at_site(federation, "north", out).name
+    rounds = [entry["round"] for entry in map(json.loads, audit) if entry["model_id"] == model_id]
+    assert rounds.count(2) == 1  # Round 2 was complete, so the site was not asked it again.

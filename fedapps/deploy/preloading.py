@@ -1,0 +1,41 @@
+"""Import large libraries once, before the fork that gives each message a process of its own.
+
+Imports would otherwise take most of a round. fedapps's own clients are not among them: they are
+imported for each message, so that the fingerprint they report is that of the code that answers.
+"""
+
+import importlib
+import multiprocessing
+import sys
+
+import numpy as np
+
+_ALWAYS = ("pandas", "pydantic", "scipy.linalg", "scipy.stats")
+# Only a site that has needed one of these pays its memory. An optimiser imports torch._dynamo.
+_ONCE_NEEDED = (
+    "torch",
+    "torch._dynamo",
+    "causallearn.search.ConstraintBased.PC",
+    "causallearn.search.ScoreBased.GES",
+)
+
+
+class Preloader:
+    """Learns from each forked process what to import before the next."""
+
+    def __init__(self) -> None:
+        self._needed = multiprocessing.get_context("fork").RawArray("b", len(_ONCE_NEEDED))
+
+    def before_fork(self) -> None:
+        needed = [name for name, used in zip(_ONCE_NEEDED, self._needed, strict=True) if used]
+        for name in (*_ALWAYS, *needed):
+            importlib.import_module(name)
+
+    def after_fork(self) -> None:
+        """Undo what a new process would not share: a plug-in may draw noise from this generator."""
+        np.random.seed()  # noqa: NPY002
+
+    def note_imports(self) -> None:
+        """Tell the parent, through shared memory, what this forked process has had to import."""
+        for index, name in enumerate(_ONCE_NEEDED):
+            self._needed[index] = name in sys.modules
