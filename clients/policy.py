@@ -104,6 +104,13 @@ class Rules:
             )
         if self.policy.require_privacy and not private:
             return "require-privacy", "the study does not set `privacy.epsilon`."
+        if private and self.policy.min_cell_count > 1 and self.policy.epsilon_cap is None:
+            # A private run cannot count cells, as its refusal would be a release. Without a cap,
+            # a huge ε would then get round the minimum.
+            return "min-cell-count", (
+                "in a private run noise replaces that minimum, which the site accepts only once "
+                "it has set `policy.epsilon-cap`."
+            )
         return None
 
     def require_rows(self, rows: int) -> None:

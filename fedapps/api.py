@@ -139,7 +139,9 @@ def _run_into(
 ) -> Outcome:
     if on == "inprocess":
         with local_grid(settings, sources, workspace.partial_folder(out)) as grid:
-            return coordinate(grid, settings, out, resume=resume, progress=progress)
+            return coordinate(
+                grid, settings, out, sources=sources, resume=resume, progress=progress
+            )
     # Starting Flower takes a while, so refuse first whatever can be refused here.
     make_strategy(settings)
     workspace.require_free(out)

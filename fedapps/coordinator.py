@@ -2,17 +2,18 @@
 
 import pkgutil
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from flwr.serverapp import Grid
 
+from clients.site import Source
 from clients.store import Store
 from fedapps import workspace
 from fedapps.catalog import find
 from fedapps.results.loading import result_of
-from fedapps.sources import data_fingerprint
+from fedapps.sources import fingerprint
 from fedmethods.errors import InputError
 from fedmethods.protocol.outcome import Outcome
 from fedmethods.protocol.settings import Settings
@@ -23,11 +24,20 @@ from strategies.sites import Progress
 
 
 def coordinate(
-    grid: Grid, settings: Settings, out: Path, *, resume: bool, progress: Progress
+    grid: Grid,
+    settings: Settings,
+    out: Path,
+    *,
+    sources: Mapping[str, Source] | None,
+    resume: bool,
+    progress: Progress,
 ) -> Outcome:
-    """Run a study and leave its complete result in `out`, or leave nothing there."""
+    """Run a study and leave its complete result in `out`, or leave nothing there.
+
+    `sources` is a simulation's data, which must not change before the run is resumed.
+    """
     strategy = make_strategy(settings)
-    inputs = _inputs(strategy)
+    inputs = _inputs(strategy, sources or {})
     with workspace.claimed(out) as partial:
         journal = partial / workspace.RESUME_FOLDER
         if resume:
@@ -108,14 +118,14 @@ def _assessor(settings: Settings) -> Callable[[Outcome], object] | None:
     return assess
 
 
-def _inputs(strategy: SiteStrategy) -> dict[str, Any]:
+def _inputs(strategy: SiteStrategy, sources: Mapping[str, Source]) -> dict[str, Any]:
     """Return what must not change before a resume. How long to wait, and for whom, may."""
     settings = strategy.settings
     inputs = settings.without_paths(defaults=True)
     for key in ("timeout", "min-sites", "sites"):
         del inputs[key]
     return inputs | {
-        "variables": sorted(map(repr, inputs["variables"].items())),
-        "data": data_fingerprint(settings),
+        "the declared variables": sorted(settings.variables),
+        "data": [[name, fingerprint(source)] for name, source in sources.items()],
         "the earlier run": strategy.earlier and strategy.earlier.record.model_id,
     }

@@ -26,12 +26,12 @@ def main(grid: Grid, context: Context) -> None:
     config = context.run_config
     with events.reporting(config) as progress:
         settings = from_run_config(config, overridden=grid.run.override_config)
-        folder_sources(settings)  # A wrong folder is refused before Ray starts its workers.
+        sources = folder_sources(settings)
         if settings.sites is None and (enrolled := events.enrolled_sites(config)):
             settings = settings.model_copy(update={"sites": enrolled})
         out = Path(settings.out) if settings.out else workspace.default_out(context.run_id)
         resume = config.get("resume") is True
-        outcome = coordinate(grid, settings, out, resume=resume, progress=progress)
+        outcome = coordinate(grid, settings, out, sources=sources, resume=resume, progress=progress)
         if events.EVENTS_KEY not in config:
             # Without a launcher to show the result, Flower's log is all that the user sees.
             text = io.StringIO()

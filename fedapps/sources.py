@@ -1,5 +1,6 @@
 """Where a simulation's sites get their data: a folder, files and DataFrames by name, or a demo."""
 
+import hashlib
 import os
 import pkgutil
 from collections.abc import Mapping
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 Data: TypeAlias = "str | os.PathLike[str] | Mapping[str, str | os.PathLike[str] | DataFrame] | None"
+
+_FINGERPRINT_BYTES = 1 << 24
+"""Of a larger file only the start and the size count, so that a run starts without delay."""
 
 
 def named_sources(data: Mapping[str, object]) -> dict[str, Source]:
@@ -68,10 +72,24 @@ def folder_sources(settings: Settings) -> dict[str, Source] | None:
     return chosen(find_sites(Path(settings.data)), settings) if settings.data else None
 
 
-def data_fingerprint(settings: Settings) -> list[str]:
-    """Return what changes when a file in the data folder does, without opening any."""
-    paths = find_sites(Path(settings.data)).values() if settings.data else ()
-    return [f"{p.name} {p.stat().st_size} {p.stat().st_mtime_ns}" for p in paths]
+def fingerprint(source: Source) -> str:
+    """Return a digest that changes with a site's data, and not with a copy to another place."""
+    if not isinstance(source, Path):
+        from pandas.util import hash_pandas_object
+
+        # As text, because a cell of a DataFrame can hold something that has no hash.
+        texts = source.astype(dict.fromkeys(source.select_dtypes("object"), str))
+        rows = hash_pandas_object(texts, index=False).to_numpy()
+        return hashlib.sha256(repr(list(source.columns)).encode() + rows.tobytes()).hexdigest()
+    if source.is_dir():
+        files = sorted(f"{p.relative_to(source)} {p.stat().st_size}" for p in source.glob("*/*"))
+        return hashlib.sha256(repr(files).encode()).hexdigest()
+    try:
+        with source.open("rb") as file:
+            content = hashlib.sha256(file.read(_FINGERPRINT_BYTES)).hexdigest()
+            return f"{content} {source.stat().st_size}"
+    except OSError:
+        return "unreadable"  # The site's reader will say why.
 
 
 def simulated_site(name: str, source: Source, folder: Path) -> Premises:

@@ -1,6 +1,5 @@
 """Laying out a Python caller's sites as a data folder, which is all that Ray's workers can find."""
 
-import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -43,5 +42,3 @@ def _stage(site: str, source: Source, folder: Path) -> None:
             f"The DataFrame of site '{site}' cannot be handed to Ray as Parquet ({error}). Save "
             "it as a file, and give its path."
         ) from error
-    # A resumed run compares its files' times, and this file is new on every attempt.
-    os.utime(path, (0, 0))

@@ -95,7 +95,7 @@ def complete(partial: Path, out: Path) -> None:
 
 
 def _differences(before: Any, now: Any, key: str = "") -> list[str]:
-    """List what differs. A key that only `now` has at its default is a newer version's setting."""
+    """List what differs. A key that only `now` has is a setting that a later release added."""
     if not (isinstance(before, dict) and isinstance(now, dict)):
         return [] if before == now else [f"`{key}`"]
     return [

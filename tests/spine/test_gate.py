@@ -144,6 +144,14 @@ def test_a_large_delta_cannot_get_round_the_cap(data):
     assert "delta-cap" in header.failure.message
 
 
+def test_a_huge_epsilon_cannot_get_round_the_cell_minimum(data):
+    set_policy(data, "min-cell-count = 5")
+
+    header, _ = ask(data, NOISY, {"privacy": {**PRIVATE["privacy"], "epsilon": 1e9}})
+
+    assert "`policy.min-cell-count`" in header.failure.message
+
+
 def test_a_cap_without_a_lasting_store_is_refused(data):
     (data / "north.toml").write_text("[policy]\nepsilon-cap = 5")
 

@@ -138,6 +138,18 @@ def test_a_checkpoint_is_neither_discarded_nor_resumed_with_other_inputs(data, t
         fedapps.run("toy", data, settings=settings, out=out, resume=True)
 
 
+def test_frames_can_be_resumed_only_with_the_same_cells(frames, tmp_path):
+    toy.failing.add(("south", 0))
+    with pytest.raises(fedapps.SiteFailure):
+        fedapps.run("toy", frames, out=tmp_path / "out")
+    toy.failing.clear()
+    changed = {**frames, "east": frames["east"] + 1}
+
+    with pytest.raises(fedapps.InputError, match="`data` changed"):
+        fedapps.run("toy", changed, out=tmp_path / "out", resume=True)
+    assert fedapps.run("toy", frames, out=tmp_path / "out", resume=True).rounds == 3
+
+
 def test_nothing_is_ever_overwritten(frames, tmp_path):
     result = fedapps.run("toy", frames, out=tmp_path / "out")
     (tmp_path / "mine.partial").mkdir()
