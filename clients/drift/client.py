@@ -8,11 +8,18 @@ from clients.drift.split import Part, Split, split_examples
 from fedmethods.arrays import Floats, Ints
 from fedmethods.drift.classifier import Classifier
 from fedmethods.drift.inputs import Scaling, Spread, as_vectors
-from fedmethods.drift.metrics import Alarms, Scores, compare, score
+from fedmethods.drift.metrics import (
+    Alarms,
+    Scores,
+    Verdict,
+    compare_accuracy,
+    compare_pr_auc,
+    score,
+)
 from fedmethods.drift.model import fitted_alone
 from fedmethods.drift.moments import Moments, summarise
 from fedmethods.protocol.drift import messages
-from fedmethods.protocol.drift.recipes import recipe_of, releases_of
+from fedmethods.protocol.drift.recipes import random_stream, recipe_of, releases_of
 from fedmethods.protocol.drift.schema import Schema
 from fedmethods.protocol.drift.stored import ORIGIN, Origin
 from fedmethods.protocol.messages import Release
@@ -44,9 +51,10 @@ class ClassifierClient(Client):
         examples = split.examples
         counts = np.bincount(examples.labels[split.training], minlength=len(request.schema.classes))
         self._remember_origin(examples.times)
-        # Over the validation rows too, which needs no labels. Were it the training rows' mean,
-        # subtracting the released cells from it would give the mean of the withheld ones.
-        spread = Spread.of(examples.x)
+        # Were the rows of withheld cells in this mean, subtracting the released cells from it
+        # would give theirs.
+        withheld = split.cell_sizes() < self._min_cell
+        spread = Spread.of(examples.x[~withheld] if withheld.any() else examples.x)
         return messages.Measurements(
             spread,
             np.where(counts >= self._min_cell, counts, 0.0),
@@ -69,16 +77,17 @@ class ClassifierClient(Client):
         return bool(times.min() >= before.last_time)
 
     @handles(messages.Summarise)
-    def summarise_inputs(self, request: messages.Summarise) -> messages.Summary:
+    def summarise_inputs(self, request: messages.Summarise) -> messages.InputSummary:
         """Return the moments of the standardised training rows."""
-        training, _ = self._parts(request.schema, request.scaling)
+        training, validation = self._parts(request.schema, request.scaling)
         moments = self._moments(as_vectors(training.x), training, request.schema)
         if moments.rows < len(training.labels):
             self.site.warn(
                 f"Site '{self.site.name}' withholds the means of classes with fewer than "
                 f"{self._min_cell} rows in a window of time (`policy.min-cell-count`)."
             )
-        return messages.Summary(moments)
+        latest = self._moments(as_vectors(validation.x), validation, request.schema).cells
+        return messages.InputSummary(moments, latest)
 
     @handles(messages.Evaluate)
     def evaluate(self, request: messages.Evaluate) -> messages.Evaluation:
@@ -87,17 +96,17 @@ class ClassifierClient(Client):
         _, validation = self._parts(task.schema, profile.scaling)
         labels = validation.labels
         outputs = self._completed(request.classifier).outputs(validation.x)
-        predictions = {"stable": outputs.stable, "site": outputs.site(profile)}
+        stable, own = outputs.stable, outputs.site(profile)
         alone = self._alone(task.schema, request.classifier)
         positive = self._countable(task.positive, labels)
         return messages.Evaluation(
-            stable=self._score(predictions["stable"], labels, task),
-            site=self._score(predictions["site"], labels, task),
+            stable=self._score(stable, labels, task),
+            site=self._score(own, labels, task),
             alone=None if alone is None else self._score(alone, labels, task),
-            versus_alone=None if alone is None else compare(predictions["site"], alone, labels),
+            versus_alone=None if alone is None else self._compare(own, alone, labels, task),
             alarms={
                 name: Alarms.count(probabilities[:, positive], labels == positive)
-                for name, probabilities in predictions.items()
+                for name, probabilities in (("stable", stable), ("site", own))
                 if positive is not None
             },
             moments=profile.head and self._moments(outputs.features, validation, task.schema),
@@ -140,3 +149,10 @@ class ClassifierClient(Client):
 
     def _score(self, probabilities: Floats, labels: Ints, task: messages.Task) -> Scores:
         return score(probabilities, labels, self._countable(task.positive, labels))
+
+    def _compare(self, own: Floats, alone: Floats, labels: Ints, task: messages.Task) -> Verdict:
+        if not task.rare:
+            return compare_accuracy(own, alone, labels)
+        rng = random_stream(self.site.settings.seed, "bootstrap", self.site.name)
+        positive = task.positive
+        return compare_pr_auc(own[:, positive], alone[:, positive], labels == positive, rng)

@@ -1,6 +1,6 @@
 """A site's examples, whether they come as a table, an NPZ file or a folder of images."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,16 @@ from fedmethods.arrays import Floats, Ints
 from fedmethods.drift.inputs import Inputs
 from fedmethods.errors import InputError, PolicyRefusal
 from fedmethods.protocol.drift.schema import Schema
-from fedmethods.protocol.variables import MAX_LEVELS, level_key, level_order, listed, truth_of
+from fedmethods.protocol.variables import (
+    MAX_LEVELS,
+    Column,
+    flag_levels,
+    level_key,
+    level_order,
+    listed,
+    name_key,
+    truth_of,
+)
 
 
 @dataclass(frozen=True)
@@ -46,10 +55,13 @@ def _from_table(site: Site, schema: Schema | None) -> Examples:
         # A time column that the user has named must not be passed over for a typing error.
         time_required=settings.time != type(settings).model_fields["time"].default,
         label=settings.label,
-        classes=schema.classes if schema else None,
-        schema=schema.columns if schema and schema.columns else None,
     )
-    table = site.table(needs)
+    if schema is None:
+        table = site.table(needs)
+    elif site.earlier is None:
+        table = site.table(replace(needs, classes=schema.classes, schema=schema.columns))
+    else:
+        table = _in_earlier_schema(site, needs, schema)
     assert table.label is not None
     assert table.labels is not None
     for values, column in zip(table.values.T, table.columns, strict=True):
@@ -60,6 +72,28 @@ def _from_table(site: Site, schema: Schema | None) -> Examples:
     return Examples(
         Schema(table.columns, x.shape[1:], table.label.levels), x, table.labels, table.time
     )
+
+
+def _in_earlier_schema(site: Site, needs: Needs, schema: Schema) -> Table:
+    """Read a new period for a warm start. A level that the model has no input for is a blank."""
+    own = {name_key(column.name): column.levels for column in site.table(needs).columns}
+    widened = []
+    for column in schema.columns:
+        known = set(map(level_key, column.levels))
+        new = [
+            level for level in own.get(name_key(column.name), ()) if level_key(level) not in known
+        ]
+        if new and column.levels and not flag_levels([*column.levels, *new]):
+            site.warn(
+                f"Column '{column.name}' at '{site.name}' has levels that the earlier run lacks. "
+                "They count as blanks; train anew to learn them."
+            )
+            column = Column(column.name, "nominal", (*column.levels, *new))
+        widened.append(column)
+    table = site.table(replace(needs, classes=schema.classes, schema=tuple(widened)))
+    ends = [len(column.levels) or np.inf for column in schema.columns]
+    values = np.where(table.values >= ends, np.nan, table.values)
+    return replace(table, columns=schema.columns, values=values)
 
 
 def encode_table(table: Table) -> Floats:

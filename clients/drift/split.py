@@ -34,6 +34,14 @@ class Split:
     windows: Ints
     validation: Ints
 
+    def cell_sizes(self) -> Ints:
+        """Return, for each row, how many rows share its class and its window, or validate too."""
+        labels = self.examples.labels
+        windows = np.full(len(labels), self.windows.max() + 1)
+        windows[self.training] = self.windows
+        cells = windows * (labels.max() + 1) + labels
+        return np.asarray(np.bincount(cells)[cells])
+
     def standardised(self, scaling: Scaling) -> tuple[Part, Part]:
         """Return the training part and the validation part, which is all one window."""
         x, labels = scaling.apply(self.examples.x), self.examples.labels

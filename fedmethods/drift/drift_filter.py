@@ -17,9 +17,13 @@ from fedmethods.drift.class_means import Residuals, residuals
 from fedmethods.drift.inputs import Inputs, as_vectors, from_vectors
 from fedmethods.drift.moments import Cells, Moments, nonzero
 
-# Pure noise has singular values up to √freedom + √width (the Marchenko–Pastur edge). A direction
-# must pass its square by this factor, which allows for rows that aren't quite Gaussian.
+# The first direction of drift must pass the edge of the noise by this factor, which allows for
+# rows that are not quite Gaussian or independent.
 EDGE_MARGIN = 1.5
+# Gaussian noise passes the edge by this many Tracy–Widom units once in a hundred times.
+TRACY_WIDOM_QUANTILE = 2.02
+# A feature, or a set of them, with a p-value above this is taken to have no part in the drift.
+BYSTANDER = 0.01
 # The chance of naming any feature as drifting when none is, shared equally among the features.
 FALSE_ALARM = 0.01
 
@@ -83,17 +87,48 @@ def find_drift(groups: Sequence[Cells], covariance: Floats, variances: Floats) -
     values = np.concatenate([fit.values for fit in fits])
     freedom = sum(fit.freedom for fit in fits)
     noise = _noise_covariance(fits, covariance, variances)
-    root = np.linalg.cholesky(noise)
-    directions, singular, _ = np.linalg.svd(
-        solve_triangular(root, values.T, lower=True), full_matrices=False
-    )
-    real = singular**2 > EDGE_MARGIN * (np.sqrt(freedom) + np.sqrt(width)) ** 2
-    strengths = (singular[real] ** 2 - freedom) / sum(map(_balanced_rows, groups))
-    return Drift(
-        root @ directions[:, real] * np.sqrt(strengths),
-        chdtrc(freedom, (values**2).sum(axis=0) / np.diag(noise)),
-        freedom,
-    )
+    whitened = solve_triangular(np.linalg.cholesky(noise), values.T, lower=True)
+    _, singular, patterns = np.linalg.svd(whitened, full_matrices=False)
+    count = _count_directions(singular**2, freedom, width)
+    if not count:
+        p_values = chdtrc(freedom, (values**2).sum(axis=0) / np.diag(noise))
+        return Drift(np.zeros((width, 0)), p_values, freedom)
+    # How far each feature follows each pattern of movement. Without drift, a column has the
+    # covariance `noise`, once `signal` has taken out what the pattern owes to the noise itself.
+    signal = 1 - freedom / singular[:count] ** 2
+    scores = values.T @ patterns[:count].T * signal
+    p_values = chdtrc(count, (scores**2).sum(axis=1) / np.diag(noise))
+    scores = _without_bystanders(scores, noise, p_values > BYSTANDER)
+    return Drift(scores / np.sqrt(signal * sum(map(_balanced_rows, groups))), p_values, freedom)
+
+
+def _count_directions(squares: Floats, freedom: int, width: int) -> int:
+    """Return how many of these squared singular values, largest first, are more than noise.
+
+    Those of pure noise reach ``(√freedom + √width)²``, the Marchenko–Pastur edge, and the largest
+    scatters around it on the Tracy–Widom scale. The first direction must clear it widely, since
+    steady data should be left alone. Once there is drift, missing a part of it is the worse error.
+    """
+    roots = np.sqrt([freedom, width])
+    edge = roots.sum() ** 2
+    limit = edge + TRACY_WIDOM_QUANTILE * roots.sum() * np.cbrt((1 / roots).sum())
+    return int(np.sum(squares > limit)) if squares[0] > EDGE_MARGIN * edge else 0
+
+
+def _without_bystanders(scores: Floats, noise: Floats, bystanders: Bools) -> Floats:
+    """Confine the directions to the features that drift, if the data allows it.
+
+    Noise in a steady feature's score tilts the directions, and the drifting features then leak
+    through the filter. So those scores are set to 0, and the others to their generalised least
+    squares estimate given that. Where drift is spread thinly over all features, the bystanders'
+    scores are jointly more than noise, and nothing changes.
+    """
+    if bystanders.all() or not bystanders.any():
+        return scores
+    explained = np.linalg.solve(noise[np.ix_(bystanders, bystanders)], scores[bystanders])
+    if chdtrc(explained.size, np.sum(scores[bystanders] * explained)) < BYSTANDER:
+        return scores
+    return np.where(bystanders[:, None], 0.0, scores - noise[:, bystanders] @ explained)
 
 
 def _balanced_rows(cells: Cells) -> float:

@@ -53,12 +53,13 @@ class Spread:
     def of(cls, x: Inputs) -> "Spread":
         """Measure a batch. A feature that is blank throughout has count, mean and variance 0."""
         axes = (0, *range(2, x.ndim))
-        counts = sum(np.sum(~np.isnan(x[rows]), axis=axes) for rows in blocks(x))
+        none = np.zeros(x.shape[1], dtype=np.int64)
+        counts = sum((np.sum(~np.isnan(x[rows]), axis=axes) for rows in blocks(x)), none)
         divisor = np.maximum(counts, 1)
         mean = sum(np.nansum(x[rows], axis=axes, dtype=np.float64) for rows in blocks(x)) / divisor
         center = _along_axis_1(mean, x)
         squares = sum(np.nansum((x[rows] - center) ** 2, axis=axes) for rows in blocks(x))
-        return cls(np.asarray(counts, dtype=np.int64), mean, squares / divisor)
+        return cls(counts, mean, squares / divisor)
 
 
 def pooled_spread(spreads: Sequence[Spread]) -> Spread:

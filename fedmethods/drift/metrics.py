@@ -16,6 +16,8 @@ MIN_PROBABILITY = 1e-15
 THRESHOLDS: Floats = expit(np.linspace(-7.0, 7.0, 57))
 # A difference must reach this many standard errors to be called one.
 CLEAR = 2.0
+# Resamples for the standard error of PR-AUC, and the positive rows that a bootstrap needs.
+RESAMPLES, FEWEST_CASES = 100, 5
 
 
 @dataclass(frozen=True)
@@ -89,13 +91,35 @@ def best_threshold(sites: list[Alarms]) -> float | None:
     return float(THRESHOLDS[best[len(best) // 2]])
 
 
-def compare(together: Floats, alone: Floats, labels: Ints) -> Verdict:
-    """Say whether the probabilities `together` are clearly better than those `alone`.
+def compare_accuracy(together: Floats, alone: Floats, labels: Ints) -> Verdict:
+    """Say whether the probabilities `together` are right more often than those `alone`."""
+    gains = (together.argmax(axis=1) == labels) * 1.0 - (alone.argmax(axis=1) == labels)
+    return _verdict(gains.mean(), gains.std(ddof=1) / np.sqrt(len(gains)))
 
-    This is a paired test of the Brier score, which, unlike accuracy, sees a rare class.
+
+def compare_pr_auc(
+    together: Floats, alone: Floats, positives: Bools, rng: np.random.Generator
+) -> Verdict:
+    """Say whether the scores `together` rank the positive rows higher than those `alone`.
+
+    The standard error comes from a paired bootstrap within each class.
     """
-    truth = np.eye(together.shape[1])[labels]
-    gains = ((alone - truth) ** 2).sum(axis=1) - ((together - truth) ** 2).sum(axis=1)
-    if len(gains) < 2 or abs(gains.mean()) <= CLEAR * gains.std(ddof=1) / np.sqrt(len(gains)):
+    cases, others = np.flatnonzero(positives), np.flatnonzero(~positives)
+    if len(cases) < FEWEST_CASES or not len(others):
         return "no clear difference"
-    return "better" if gains.mean() > 0 else "worse"
+
+    def gain(rows: Ints) -> float:
+        truth = positives[rows]
+        return average_precision(together[rows], truth) - average_precision(alone[rows], truth)
+
+    resampled = [
+        gain(np.append(rng.choice(cases, len(cases)), rng.choice(others, len(others))))
+        for _ in range(RESAMPLES)
+    ]
+    return _verdict(gain(np.arange(len(positives))), float(np.std(resampled, ddof=1)))
+
+
+def _verdict(gain: float, standard_error: float) -> Verdict:
+    if abs(gain) <= CLEAR * standard_error:
+        return "no clear difference"
+    return "better" if gain > 0 else "worse"

@@ -97,6 +97,7 @@ def rescaled_past(earlier: Model, model: Model) -> dict[str, Cells]:
 def with_stable_part(
     model: Model,
     moments: Mapping[str, Moments],
+    latest: Mapping[str, Cells],
     reliability: Mapping[str, float],
     *,
     drift_penalty: float,
@@ -107,14 +108,18 @@ def with_stable_part(
     The head is LDA with the covariance ``W + drift_penalty B_time + site_penalty B_all``, where
     B_time is how class means move within a site and B_all how they differ over sites and time.
     The cells in `model.past` count as earlier windows.
+
+    `latest` holds the cells of the validation rows. They say the most about where a link is
+    heading, so they help to find what to avoid over time, and nothing else is fitted on them.
     """
     sites, weights = list(moments.values()), [reliability[site] for site in moments]
     within, variances = pooled_covariance(sites, weights), class_variances(sites, weights)
+    trusted = {site: own.cells.times(reliability[site]) for site, own in moments.items()}
+    everyone = stack([*model.past.values(), *trusted.values()])
     history = dict(model.past)
-    for site, own in moments.items():
-        cells = own.cells.times(reliability[site])
+    for site, own in trusted.items():
+        cells = own.with_latest(latest[site].times(reliability[site]))
         history[site] = stack([history[site], cells]) if site in history else cells
-    everyone = stack(list(history.values()))
     over_time = find_drift(list(history.values()), within, variances)
     over_all = find_drift([everyone], within, variances)
 

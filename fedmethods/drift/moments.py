@@ -36,6 +36,11 @@ class Cells:
         sums = np.einsum("wk,wkd->kd", self.weights, self.means)[None]
         return Cells(weights, sums / nonzero(weights)[..., None])
 
+    def with_latest(self, latest: "Cells") -> "Cells":
+        """Return these windows, with the rows of `latest` added to the last one."""
+        last = stack([Cells(self.weights[-1:], self.means[-1:]), latest]).merged()
+        return stack([Cells(self.weights[:-1], self.means[:-1]), last])
+
     def window_means(self) -> Floats:
         """Return the mean of each window over its classes, (windows, width)."""
         return np.asarray(np.einsum("wk,wkd->wd", self.window_shares(), self.means))
@@ -93,7 +98,9 @@ def cell_means(x: Floats, labels: Ints, windows: Ints, classes: int, min_cell: i
     counts = np.bincount(cell, minlength=shape[0] * classes).reshape(shape).astype(np.float64)
     sums = group_sums(x, cell, counts.size).reshape(*shape, -1)
     released = counts >= min_cell
-    return Cells(counts * released, sums * (released / nonzero(counts))[..., None])
+    # Not a product with `released`, which would leave a withheld mean's sign in a negative zero.
+    means = np.where(released[..., None], sums / nonzero(counts)[..., None], 0.0)
+    return Cells(counts * released, means)
 
 
 def summarise(x: Floats, labels: Ints, windows: Ints, classes: int, min_cell: int) -> Moments:
@@ -115,12 +122,11 @@ def extend_last_window(earlier: Moments, latest: Moments) -> Moments:
     This is the pairwise update of Chan, Golub and LeVeque: the scatter gains the squared gap
     between the two means, times ``n m / (n + m)``.
     """
-    old = Cells(earlier.cells.weights[-1:], earlier.cells.means[-1:])
-    joined = stack([old, latest.cells]).merged()
-    pull = old.weights[0] * latest.cells.weights[0] / nonzero(joined.weights[0])
-    gaps = np.sqrt(pull)[:, None] * (old.means[0] - latest.cells.means[0])
+    old, new = earlier.cells, latest.cells
+    pull = old.weights[-1] * new.weights[0] / nonzero(old.weights[-1] + new.weights[0])
+    gaps = np.sqrt(pull)[:, None] * (old.means[-1] - new.means[0])
     return Moments(
-        stack([Cells(earlier.cells.weights[:-1], earlier.cells.means[:-1]), joined]),
+        old.with_latest(new),
         earlier.scatter + latest.scatter + gaps.T @ gaps,
         earlier.class_scatter + latest.class_scatter + gaps**2,
     )

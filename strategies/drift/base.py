@@ -37,10 +37,11 @@ class ClassifierStrategy(SiteStrategy):
         study = standardise(sites, self.settings, schema)
         if not (recipe.drift_aware or recipe.weighting == "agreement"):
             return study, {}
-        study, moments = summarise(sites, study)
+        study, summaries = summarise(sites, study)
+        moments = {site: own.moments for site, own in summaries.items()}
         # Reliability comes first: a mislabelled site that kept its weight would look like drift.
         if recipe.weighting == "agreement":
             study = judge_sites(study, moments)
         if recipe.drift_aware:
-            study = fit_stable_part(study, moments, self.settings, earlier)
+            study = fit_stable_part(study, summaries, self.settings, earlier)
         return study, moments

@@ -10,7 +10,6 @@ from fedmethods.drift.model import with_site_heads
 from fedmethods.drift.moments import Moments, extend_last_window
 from fedmethods.drift.rounds import Prototypes
 from fedmethods.protocol.drift.findings import (
-    RARE,
     DriftFindings,
     FeatureDrift,
     OperatingPoint,
@@ -69,8 +68,8 @@ def answer(
     thresholds, threshold_warnings = _thresholds(study, trusted, settings)
     findings = DriftFindings(
         classes=schema.classes,
-        class_shares=dict(zip(schema.classes, study.model.shares.tolist(), strict=True)),
         positive=None if positive is None else schema.classes[positive],
+        main_measure="pr_auc" if study.task.rare else "accuracy",
         thresholds=thresholds,
         operating_points=_operating_points(_alarms(trusted, "stable")),
         reliability=study.weights,
@@ -137,7 +136,7 @@ def _thresholds(
     positive = study.task.positive
     if positive is None:
         return {}, []
-    if settings.drift.threshold is not None or study.model.shares[positive] >= RARE:
+    if settings.drift.threshold is not None or not study.task.rare:
         return dict.fromkeys(PREDICTORS, settings.drift.threshold or EVEN_ODDS), []
     best = {name: best_threshold(_alarms(evaluations, name)) for name in PREDICTORS}
     warning = (

@@ -13,7 +13,14 @@ from fedmethods.drift.model import Model, rescaled_past, standardised, with_stab
 from fedmethods.drift.moments import Moments, stack
 from fedmethods.drift.reliability import MIN_SITES, Reliability, agreement
 from fedmethods.errors import InputError
-from fedmethods.protocol.drift.messages import Describe, Measure, Measurements, Summarise, Task
+from fedmethods.protocol.drift.messages import (
+    Describe,
+    InputSummary,
+    Measure,
+    Measurements,
+    Summarise,
+    Task,
+)
 from fedmethods.protocol.drift.recipes import recipe_of
 from fedmethods.protocol.drift.schema import (
     MAX_SCATTER_WIDTH,
@@ -25,6 +32,10 @@ from fedmethods.protocol.drift.stored import SavedModel
 from fedmethods.protocol.settings import Settings
 from fedmethods.protocol.variables import level_key, listed
 from strategies.sites import Sites
+
+# Under this share of the rows, a class is seldom the likelier one. It then needs a threshold of
+# its own, and accuracy says little.
+RARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -72,8 +83,10 @@ def standardise(sites: Sites, settings: Settings, schema: Schema) -> Study:
     totals = np.sum(list(counts.values()), axis=0)
     _require_two_classes(schema, totals, settings.label)
     spreads = {site: reply.spread for site, reply in measured.items()}
+    positive = _positive_class(schema, totals, settings)
+    rare = positive is not None and bool(totals[positive] < RARE * totals.sum())
     study = Study(
-        Task(schema, _positive_class(schema, totals, settings)),
+        Task(schema, positive, rare),
         standardised(spreads, counts, by_site=recipe.drift_aware),
         measured,
         {site: Reliability.full(own) for site, own in counts.items()},
@@ -116,7 +129,7 @@ def _positive_class(schema: Schema, totals: Floats, settings: Settings) -> int |
     return keys.index(level_key(drift.positive))
 
 
-def summarise(sites: Sites, study: Study) -> tuple[Study, dict[str, Moments]]:
+def summarise(sites: Sites, study: Study) -> tuple[Study, dict[str, InputSummary]]:
     """Collect the moments of the inputs. A site that misses this round takes no further part."""
     schema = study.task.schema
     if (width := vector_width(schema.shape)) > MAX_SCATTER_WIDTH:
@@ -126,14 +139,14 @@ def summarise(sites: Sites, study: Study) -> tuple[Study, dict[str, Moments]]:
         )
     profiles = study.model.sites
     requests = {site: Summarise(schema, profile.scaling) for site, profile in profiles.items()}
-    moments = {site: own.moments for site, own in sites.ask_each(requests, partial=True).items()}
+    summaries = sites.ask_each(requests, partial=True)
     present = replace(
         study,
-        model=replace(study.model, sites={site: profiles[site] for site in moments}),
-        measurements={site: study.measurements[site] for site in moments},
-        reliability={site: study.reliability[site] for site in moments},
+        model=replace(study.model, sites={site: profiles[site] for site in summaries}),
+        measurements={site: study.measurements[site] for site in summaries},
+        reliability={site: study.reliability[site] for site in summaries},
     )
-    return present, moments
+    return present, summaries
 
 
 def judge_sites(study: Study, moments: Mapping[str, Moments]) -> Study:
@@ -153,14 +166,18 @@ def judge_sites(study: Study, moments: Mapping[str, Moments]) -> Study:
 
 
 def fit_stable_part(
-    study: Study, moments: Mapping[str, Moments], settings: Settings, earlier: SavedModel | None
+    study: Study,
+    summaries: Mapping[str, InputSummary],
+    settings: Settings,
+    earlier: SavedModel | None,
 ) -> Study:
     """Look for drift, and fit the filter and the linear head."""
     if earlier is not None:
         study = _with_past(study, earlier.model)
     model, drift = with_stable_part(
         study.model,
-        moments,
+        {site: own.moments for site, own in summaries.items()},
+        {site: own.latest for site, own in summaries.items()},
         study.weights,
         drift_penalty=settings.drift.drift_penalty,
         site_penalty=settings.drift.site_penalty,

@@ -40,7 +40,7 @@ def cnn(shape: Shape) -> nn.Module:
         stages.append(nn.Sequential(_convolution(channels, wider), nn.MaxPool2d(pool), nn.ReLU()))
         channels, height, width = wider, height // pool, width // pool
     hidden = nn.Linear(channels * height * width, CNN_WIDTH)
-    return nn.Sequential(*stages, nn.Flatten(), hidden, nn.ReLU())
+    return _channels_last(nn.Sequential(*stages, nn.Flatten(), hidden, nn.ReLU()))
 
 
 def resnet(shape: Shape) -> nn.Module:
@@ -50,7 +50,12 @@ def resnet(shape: Shape) -> nn.Module:
     for wider in RESNET_CHANNELS:
         layers += [_Residual(channels, wider), _Residual(wider, wider)]
         channels = wider
-    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten())
+    return _channels_last(nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten()))
+
+
+def _channels_last(encoder: nn.Module) -> nn.Module:
+    """Lay the kernels out pixel by pixel, which nearly halves a step's time on a CPU."""
+    return encoder.to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
 
 
 class _Residual(nn.Module):

@@ -1,15 +1,13 @@
 """The keys that a classifier adds to result.json."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from fedmethods.drift.metrics import Scores, Verdict
 from fedmethods.drift.recipes import Weighting
 
 # A site whose agreement earns it less than this weight is named in the result.
 DISTRUSTED = 0.5
-# Under this share of the rows, a class is seldom the likelier one. It then needs a threshold of
-# its own, and accuracy says little.
-RARE = 0.2
 # The strategies that look for drift, and have a predictor for each site.
 DRIFT_AWARE = ("fedcausal-dyn-plus", "fedcausal-linear")
 
@@ -41,7 +39,7 @@ class SiteMetrics:
     alone
         The same kind of model, trained on this site's rows only.
     versus_alone
-        How the site predictor compares with that.
+        How the site predictor compares with that, in the main measure.
     """
 
     training_rows: int
@@ -87,8 +85,8 @@ class DriftFindings:
     """
 
     classes: tuple[str, ...]
-    class_shares: dict[str, float]
     positive: str | None
+    main_measure: Literal["accuracy", "pr_auc"]
     thresholds: dict[str, float]
     operating_points: tuple[OperatingPoint, ...]
     reliability: dict[str, float]
@@ -102,7 +100,7 @@ class DriftFindings:
     @property
     def shows_pr_auc(self) -> bool:
         """Whether the positive class is so rare that PR-AUC, not accuracy, is the main measure."""
-        return self.positive is not None and self.class_shares[self.positive] < RARE
+        return self.main_measure == "pr_auc"
 
     @property
     def distrusted(self) -> list[str]:

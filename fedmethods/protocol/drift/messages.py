@@ -10,7 +10,7 @@ from fedmethods.arrays import Floats
 from fedmethods.drift.classifier import Classifier
 from fedmethods.drift.inputs import Scaling, Spread, vector_width
 from fedmethods.drift.metrics import THRESHOLDS, Alarms, Scores, Verdict
-from fedmethods.drift.moments import Moments
+from fedmethods.drift.moments import Cells, Moments
 from fedmethods.drift.rounds import CAUSAL_WIDTH, SPURIOUS_WIDTH, Contribution, Guidance
 from fedmethods.protocol.drift.schema import Schema
 from fedmethods.protocol.messages import Release, Reply, Request
@@ -18,10 +18,11 @@ from fedmethods.protocol.messages import Release, Reply, Request
 
 @dataclass(frozen=True)
 class Task:
-    """The agreed schema and, if there are two classes, the index of the positive one."""
+    """The agreed schema and, of two classes, which is positive and whether that one is rare."""
 
     schema: Schema
     positive: int | None = None
+    rare: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,14 @@ class Summary(Reply):
 
 
 @dataclass(frozen=True)
-class Summarise(Request[Summary]):
+class InputSummary(Summary):
+    """With the class means of the validation rows, which come after the last window."""
+
+    latest: Cells
+
+
+@dataclass(frozen=True)
+class Summarise(Request[InputSummary]):
     """Ask for the moments of the standardised inputs."""
 
     label = "class means in each window of time"
@@ -97,8 +105,10 @@ class Summarise(Request[Summary]):
     schema: Schema
     scaling: Scaling
 
-    def check(self, reply: Summary) -> None:
-        _check_moments(reply.moments, self.schema, vector_width(self.schema.shape))
+    def check(self, reply: InputSummary) -> None:
+        width = vector_width(self.schema.shape)
+        _check_moments(reply.moments, self.schema, width)
+        _check_cells(reply.latest, len(self.schema.classes), width)
 
 
 @dataclass(frozen=True)
@@ -271,14 +281,19 @@ def _layout(weights: dict[str, NDArray[Any]]) -> dict[str, object]:
     return {name: (value.shape, value.dtype) for name, value in weights.items()}
 
 
+def _check_cells(cells: Cells, classes: int, width: int) -> None:
+    windows = max(1, cells.weights.size // classes)
+    _require_shape("the cell counts", cells.weights, windows, classes)
+    _require_shape("the cell means", cells.means, windows, classes, width)
+    _require_counts("the cell counts", cells.weights)
+
+
 def _check_moments(moments: Moments, schema: Schema, width: int) -> None:
-    weights, classes = moments.cells.weights, len(schema.classes)
-    windows = max(1, weights.size // classes)
-    _require_shape("the cell counts", weights, windows, classes)
-    _require_shape("the cell means", moments.cells.means, windows, classes, width)
+    classes = len(schema.classes)
+    _check_cells(moments.cells, classes, width)
     _require_shape("the scatter", moments.scatter, width, width)
     _require_shape("the class scatter", moments.class_scatter, classes, width)
-    _require_counts("counts and scatter", weights, moments.class_scatter, np.diag(moments.scatter))
+    _require_counts("the scatter", moments.class_scatter, np.diag(moments.scatter))
 
 
 def _require_shape(what: str, values: NDArray[Any], *shape: int) -> None:

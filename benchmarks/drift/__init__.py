@@ -1,0 +1,1 @@
+"""Benchmarks of the classification strategies: `python -m benchmarks.drift`."""

@@ -1,0 +1,103 @@
+"""Public data sets, from a folder that the user names. docs/benchmarks/drift.md lays it out."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.drift.cases import NOT_FEATURES, Case, Holdout, Writer, write_table
+
+TRAINING_SHARE = 0.8
+# Few rows a site, so that a site has something to gain from the others.
+DIGITS_TRAINING_ROWS = 743
+ELEC2_FIRST_PRESENT_DAY = 680
+
+
+def _shuffled(rows: int, rng: np.random.Generator, training: int | None = None) -> list[np.ndarray]:
+    return np.split(rng.permutation(rows), [training or round(TRAINING_SHARE * rows)])
+
+
+def _arrays(
+    source: Path,
+    folder: Path,
+    seed: int,
+    *,
+    transform: Callable[[np.ndarray], np.ndarray] = np.asarray,
+    training: int | None = None,
+    encoder: str = "auto",
+) -> Case:
+    """Split each site's NPZ file at random."""
+    rng, holdouts = np.random.default_rng(seed), []
+    (folder / "sites").mkdir(parents=True)
+    for file in sorted((source / "sites").glob("*.npz")):
+        with np.load(file) as arrays:
+            x, y = transform(arrays["x"]), arrays["y"]
+        train, test = _shuffled(len(y), rng, training)
+        np.savez(folder / "sites" / file.name, x=x[train], y=y[train])
+        np.savez(folder / file.name, x=x[test], y=y[test])
+        holdouts.append(Holdout("present", file.stem, folder / file.name))
+    return Case(folder / "sites", holdouts, {"drift.encoder": encoder})
+
+
+def _gas(source: Path, folder: Path, seed: int) -> Case:
+    """Each early batch is a site. The later batches are new sites, and lie in the future."""
+
+    def read(file: Path) -> pd.DataFrame:
+        table = pd.read_csv(file)
+        sensors = table.drop(columns=NOT_FEATURES)
+        return pd.concat([np.sign(sensors) * np.log1p(sensors.abs()), table[NOT_FEATURES]], axis=1)
+
+    rng, holdouts = np.random.default_rng(seed), []
+    for file in sorted((source / "sites").glob("*.csv")):
+        table = read(file)
+        train, test = _shuffled(len(table), rng)
+        write_table(folder / "sites" / file.name, table.iloc[train])
+        present = write_table(folder / file.name, table.iloc[test])
+        holdouts.append(Holdout("present", file.stem, present))
+    for file in sorted((source / "holdout").glob("*.csv")):
+        holdouts.append(Holdout("new site", None, write_table(folder / file.name, read(file))))
+    return Case(folder / "sites", holdouts)
+
+
+def _elec2(source: Path, folder: Path, seed: int) -> Case:
+    """Split by day, since neighbouring rows are much alike. The seed changes only the training."""
+    holdouts = []
+    for file in sorted((source / "sites").glob("*.csv")):
+        table = pd.read_csv(file)
+        early = table["time"] < ELEC2_FIRST_PRESENT_DAY
+        write_table(folder / "sites" / file.name, table[early])
+        present = write_table(folder / file.name, table[~early])
+        holdouts.append(Holdout("present", file.stem, present))
+        holdouts.append(Holdout("future", file.stem, source / "holdout" / f"future-{file.name}"))
+    return Case(folder / "sites", holdouts)
+
+
+def _root_frequencies(counts: np.ndarray) -> np.ndarray:
+    return np.sqrt(counts / counts.sum(axis=1, keepdims=True))
+
+
+_digits = partial(_arrays, training=DIGITS_TRAINING_ROWS)
+
+# For each case, its sub-folder and how it is prepared.
+REAL: dict[str, tuple[str, Callable[[Path, Path, int], Case]]] = {
+    "office-surf": ("office-surf", partial(_arrays, transform=_root_frequencies)),
+    "office-resnet18": ("office-resnet18", _arrays),
+    "pacs-resnet18": ("pacs-resnet18", _arrays),
+    "digits": ("digits", partial(_digits, encoder="mlp")),
+    "gas-drift": ("gas-drift", _gas),
+    "elec2": ("elec2", _elec2),
+}
+IMAGES: dict[str, tuple[str, Callable[[Path, Path, int], Case]]] = {
+    "digits, CNN": ("digits", _digits),
+    "office-32px, CNN": ("office-32px", _arrays),
+    "digits, ResNet": ("digits", partial(_digits, encoder="resnet")),
+    "office-32px, ResNet": ("office-32px", partial(_arrays, encoder="resnet")),
+}
+
+
+def real(name: str, data: Path) -> Writer:
+    """Return the writer of a real case."""
+    subfolder, prepare = (REAL | IMAGES)[name]
+    return partial(prepare, data / subfolder)
