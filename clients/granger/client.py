@@ -116,7 +116,7 @@ class GrangerClient(Client):
         if directions.shape[1] > most:
             self.site.warn(
                 f"Site '{self.site.name}' has {directions.shape[1]} states and keeps {most}. "
-                "What passes through the others can show as a false edge between its neighbours. "
+                "What passes through the others can show as a false link between its neighbours. "
                 "Raise `granger.max-states` if the series is long enough."
             )
         return directions[:, :most]

@@ -73,7 +73,7 @@ class Baseline:
 def early_rows(present: Bools) -> Bools:
     """Mark the first `REFIT_SHARE` of the present rows."""
     seen: Ints = np.cumsum(present)
-    return present & (seen <= REFIT_SHARE * seen[-1])
+    return present & (seen <= REFIT_SHARE * int(seen[-1]))
 
 
 def fit_baseline(

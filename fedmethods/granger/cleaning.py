@@ -64,7 +64,9 @@ def find_stops(readings: Floats) -> Bools:
     if len(steps) < _NEIGHBOURHOOD:
         return stopped
     activity = np.nansum(change, axis=1)[steps] / counts[steps]
-    calm = ndimage.median_filter(activity, _NEIGHBOURHOOD, mode="mirror") < _STOPPED_ACTIVITY
+    level = ndimage.median_filter(activity, _NEIGHBOURHOOD, mode="mirror")
+    # A logger that repeats each reading a few times is always calm by this measure, not stopped.
+    calm = level < _STOPPED_ACTIVITY * min(1.0, float(np.quantile(level, 0.75)))
     stopped[steps[calm] + 1] = True
     return np.asarray(ndimage.maximum_filter1d(stopped, 2 * _RAMP_STEPS + 1), dtype=bool)
 

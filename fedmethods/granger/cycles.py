@@ -23,9 +23,10 @@ _REFINING_HARMONICS = 20
 _ZOOMS = ((1.0, 65), (1 / 32, 33), (1 / 512, 9))
 # Near one frequency the record can be summed into this many blocks with no loss that matters.
 _ZOOM_BLOCKS = 128
-# A period this close to a whole number of steps, in bins, is taken to be whole. Shifts and days
-# are, and an exact period still has the right phase in an incident months later.
-_WHOLE_PERIOD_REACH = 0.01
+# A period is taken to be a whole number of steps if it is as close to one as the sites' reports
+# are to each other, within these bounds in bins. Shifts and days are whole, and an exact period
+# still has the right phase in an incident months later.
+_WHOLE_PERIOD_REACH = (0.01, 0.05)
 
 
 @dataclass(frozen=True)
@@ -116,16 +117,18 @@ def shared_cycles(found: Mapping[str, Sequence[float]], length: int) -> list[Sha
         alike = [report for report in left if report[0] - left[0][0] <= 1 / length]
         sites = tuple(sorted({site for _, site in alike}))
         left = left[len(alike) if len(sites) > 1 else 1 :]
-        frequency = _whole_period(float(np.median([cycle for cycle, _ in alike])), length)
+        frequency = _consensus([cycle for cycle, _ in alike], length)
         known = any(_is_harmonic(frequency, cycle.frequency, length) for cycle in shared)
         if len(sites) > 1 and not known:
             shared.append(SharedCycle(frequency, sites))
     return shared
 
 
-def _whole_period(frequency: float, length: int) -> float:
+def _consensus(reports: Sequence[float], length: int) -> float:
+    frequency = float(np.median(reports))
     whole = 1 / max(1, round(1 / frequency))
-    return whole if abs(whole - frequency) * length < _WHOLE_PERIOD_REACH else frequency
+    reach = np.clip(np.ptp(reports) * length, *_WHOLE_PERIOD_REACH)
+    return whole if abs(whole - frequency) * length < reach else frequency
 
 
 def _is_harmonic(frequency: float, fundamental: float, length: int) -> bool:

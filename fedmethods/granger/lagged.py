@@ -87,7 +87,7 @@ class Series:
         joint = self._padded[:, most_lags:]
         for block, site in zip(self.layout.blocks, states, strict=True):
             joint[block] = site.T
-        present = ~np.isnan(joint).any(axis=0)
+        present = np.asarray(~np.isnan(joint).any(axis=0))
         joint[:, ~present] = 0.0
         self.depth = history_depth(present, most_lags)
 

@@ -9,7 +9,7 @@ matrix product of those within-site products.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -61,6 +61,11 @@ def block_tests(
     residuals, regressors = _score_factors(series, weights, fit, first)
     valid = series.depth >= fit.lags
     overlaps = [int(np.sum(valid[lag:] & valid[:-lag])) for lag in range(1, fit.lags + 1)]
+    passing = fit
+    if last_lag_only:
+        # If the last lag is empty, no error of R passes through it. Counting one would grow the
+        # variance with the very coefficients under test, and hide a strong slow link.
+        passing = replace(fit, coefficients=fit.coefficients * (np.arange(len(fit.gram)) < first))
     freedom = (fit.rows - len(fit.gram)) / (1 + 2 * fit.lags)
 
     p_value, strength, low, high = np.empty((4, len(layout.orders), len(layout.orders)))
@@ -68,7 +73,7 @@ def block_tests(
     for sources, columns in _batches(layout, len(regressors) // layout.size):
         for targets, rows in _batches(layout, 1):
             covariance = _score_covariance(residuals[rows], regressors[columns], fit.rows, overlaps)
-            covariance += _noise_covariance(fit, noise, rows, first + columns)
+            covariance += _noise_covariance(passing, noise, rows, first + columns)
             entries = rows[:, None, :, None], columns[None, :, None, :]
             block = fit.coefficients[:, first:][entries]
             values = block.reshape(len(targets), len(sources), -1)

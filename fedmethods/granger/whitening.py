@@ -11,7 +11,7 @@ _NUMERICAL_RANK = 1e-8
 def whitener(covariance: Floats, tolerance: float = _NUMERICAL_RANK) -> Floats:
     """Return W of shape (columns, rank) with ``W.T @ covariance @ W = I``."""
     variances, directions = np.linalg.eigh(covariance)
-    kept = variances > tolerance * max(variances[-1], 0.0)
+    kept = variances > tolerance * variances.max(initial=0.0)
     whitening: Floats = directions[:, kept] / np.sqrt(variances[kept])
     return whitening
 

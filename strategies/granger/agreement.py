@@ -53,7 +53,7 @@ def agree(sites: Sites, settings: GrangerSettings) -> Agreement:
     warnings = _grid_warnings(clocks, grid, kind) + [
         f"Sites {listed(cycle.sites)} share a cycle with a period of "
         f"{spell_duration(cycle.period * grid.step, kind)}, which every site removed. If its size "
-        "varies from one period to the next, what is left of it can still show as edges."
+        "varies from one period to the next, what is left of it can still show as links."
         for cycle in cycles
     ]
     plan = Plan(grid, tuple(cycle.frequency for cycle in shared))

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _SAME_STEP_LINES_PER_SITE = 2
 _SITES_IN_COLOUR = 5
 _LONGEST_LABEL = 24
+_FINE_TICKS = (0, 0.5, 1, 2, 5, 10, 20, 50, 100)
 _GREY = "#b8bec6"
 
 
@@ -151,7 +152,10 @@ def incident_plot(findings: DiagnosisFindings, times: Floats, scores: Floats) ->
             axes.axvline(position(findings.onset), color="black", linestyle=":", label="onset")
             axes.axvspan(*map(position, findings.window), color="#f3eddc", label="ranked rows")
         axes.set_yscale("symlog", linthresh=1)
-        axes.set_ylim(0, max(2.0, 1.3 * float(scores.max(initial=0))))
+        top = max(2.0, 1.3 * float(scores.max(initial=0)))
+        if top < _FINE_TICKS[-1]:  # Powers of ten alone would leave such an axis nearly bare.
+            axes.set_yticks(_FINE_TICKS)
+        axes.set_ylim(0, top)
         _plain_numbers(axes.yaxis)
         axes.set(ylabel="score ÷ alarm limit", xlabel="time (UTC)" if kind == "utc" else "time")
         if kind != "number":

@@ -13,16 +13,16 @@ _SMALLEST_Q_SHOWN = 1e-6
 _EDGES_IN_HEADLINE = 4
 
 _ASSUMPTIONS = (
-    "An edge means that the source's past helps to predict the target, given the past of all "
+    "A link means that the source's past helps to predict the target, given the past of all "
     "sites. It is not proof that acting on the source would change the target.",
-    "Direction rests on the sites' clocks. A clock that is a few steps off can reverse an edge, "
+    "Direction rests on the sites' clocks. A clock that is a few steps off can reverse a link, "
     "and nothing in the data shows it. Declare a known error as `granger.clock-offset` in the "
     "site file.",
     "A driver that no site measures, or a site with fewer sensors than it has states, can produce "
-    "false edges.",
+    "false links.",
     "Influence that is faster than one time step cannot be given a direction.",
     "The model is linear, and takes the plant to behave alike over the whole period. A missing "
-    "edge may be a weak one.",
+    "link may be a weak one.",
     "Raw columns stay at each site, but states are not anonymous: up to a linear map they hold "
     "most of what the sensors read.",
 )
@@ -56,7 +56,7 @@ def granger_story(findings: GrangerFindings, record: RunRecord, notes: Sequence[
     )
     strengths = Figure(
         "strengths",
-        "The strength of every ordered pair. A dot marks an edge, and a cross a pair that could "
+        "The strength of every ordered pair. A dot marks a link, and a cross a pair that could "
         "not be tested. A strong pair without a dot is too uncertain to count.",
         partial(figures.strength_map, sites, findings),
     )
@@ -110,15 +110,16 @@ def _edge_table(findings: GrangerFindings) -> Iterator[Table]:
     first = findings.edges[0]
     header = ["source", "target", "strength"]
     legend = (
-        "The source's past helps to predict the target. Strength is how far the target's states "
-        "move when the source's move by one standard deviation."
+        "The source's past helps to predict the target. Each site condenses its sensors into a "
+        "few states, and strength is how far the target's move when the source's move by one "
+        "standard deviation."
     )
     if first.interval is not None:
         header += ["95% interval", "delay"]
         legend += " The delay is the lag at which the link is strongest."
     if first.q_value is not None:
         header += ["q-value"]
-        legend += " The q-value is the expected share of false links among those this clear."
+        legend += " Of all links with this q-value or a smaller one, about that share is false."
 
     def cells(edge: PairTest) -> Iterator[Cell]:
         yield from (edge.source, edge.target, edge.strength)

@@ -1,0 +1,1 @@
+"""Benchmarks of the Granger strategies and of diagnosis: `python -m benchmarks.granger`."""
