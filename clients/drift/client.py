@@ -17,7 +17,7 @@ from fedmethods.drift.metrics import (
     score,
 )
 from fedmethods.drift.model import fitted_alone
-from fedmethods.drift.moments import Moments, summarise
+from fedmethods.drift.moments import InputMoments, Moments, gap_weights, scatter, summarise
 from fedmethods.protocol.drift import messages
 from fedmethods.protocol.drift.recipes import random_stream, recipe_of, releases_of
 from fedmethods.protocol.drift.schema import Schema
@@ -80,14 +80,21 @@ class ClassifierClient(Client):
     def summarise_inputs(self, request: messages.Summarise) -> messages.InputSummary:
         """Return the moments of the standardised training rows."""
         training, validation = self._parts(request.schema, request.scaling)
-        moments = self._moments(as_vectors(training.x), training, request.schema)
+        vectors = as_vectors(training.x)
+        moments = self._moments(vectors, training, request.schema)
         if moments.rows < len(training.labels):
             self.site.warn(
                 f"Site '{self.site.name}' withholds the means of classes with fewer than "
                 f"{self._min_cell} rows in a window of time (`policy.min-cell-count`)."
             )
         latest = self._moments(as_vectors(validation.x), validation, request.schema).cells
-        return messages.InputSummary(moments, latest)
+        gap_scatter = None
+        if training.windows.any() or self.site.earlier is not None:
+            cells = moments.cells
+            gap_scatter = scatter(
+                vectors, training.labels, training.windows, cells, gap_weights(cells)
+            )
+        return messages.InputSummary(InputMoments(moments, latest, gap_scatter))
 
     @handles(messages.Evaluate)
     def evaluate(self, request: messages.Evaluate) -> messages.Evaluation:

@@ -66,14 +66,10 @@ class Residuals:
         (cells, width), each times the square root of its cell's weight.
     freedom
         Cells less fitted parameters.
-    class_freedom
-        About how `freedom` divides among the classes. A window's offset follows its commonest
-        class, so a rare class's noise is most of what remains.
     """
 
     values: Floats
     freedom: int
-    class_freedom: Floats
 
 
 def residuals(cells: Cells) -> Residuals:
@@ -83,9 +79,4 @@ def residuals(cells: Cells) -> Residuals:
     left = unexplained.means - unexplained.window_means()[:, None]
     occupied = cells.weights > 0
     freedom = int(occupied.sum() - occupied.any(axis=1).sum()) - equations.contrasts
-    leverage_left = (occupied * (1 - cells.window_shares())).sum(axis=0)
-    return Residuals(
-        np.sqrt(cells.weights[occupied])[:, None] * left[occupied],
-        freedom,
-        freedom * leverage_left / (leverage_left.sum() or 1.0),
-    )
+    return Residuals(np.sqrt(cells.weights[occupied])[:, None] * left[occupied], freedom)

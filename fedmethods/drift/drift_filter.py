@@ -13,9 +13,9 @@ from scipy.linalg import solve_triangular
 from scipy.special import chdtrc
 
 from fedmethods.arrays import Bools, Floats
-from fedmethods.drift.class_means import Residuals, residuals
+from fedmethods.drift.class_means import residuals
 from fedmethods.drift.inputs import Inputs, as_vectors, from_vectors
-from fedmethods.drift.moments import Cells, Moments, nonzero
+from fedmethods.drift.moments import Cells, InputMoments, gap_weights
 
 # The first direction of drift must pass the edge of the noise by this factor, which allows for
 # rows that are not quite Gaussian or independent.
@@ -24,6 +24,8 @@ EDGE_MARGIN = 1.5
 TRACY_WIDOM_QUANTILE = 2.02
 # A feature, or a set of them, with a p-value above this is taken to have no part in the drift.
 BYSTANDER = 0.01
+# With this many rows for each feature, a measured covariance counts as much as its stand-in.
+ROWS_A_FEATURE = 2
 # The chance of naming any feature as drifting when none is, shared equally among the features.
 FALSE_ALARM = 0.01
 
@@ -62,31 +64,45 @@ class Drift:
         return (self.variances > 0) & (self.p_values < FALSE_ALARM / len(self.p_values))
 
 
-def class_variances(sites: Sequence[Moments], weights: Sequence[float]) -> Floats:
-    """Return each feature's variance within each class, (classes, width)."""
-    scatter = np.average([site.class_scatter for site in sites], axis=0, weights=weights)
-    freedom = np.average([site.class_freedom for site in sites], axis=0, weights=weights)
-    return np.asarray(scatter / nonzero(freedom)[:, None])
+def gap_covariance(
+    sites: Sequence[InputMoments], weights: Sequence[float], within: Floats
+) -> Floats:
+    """Return the covariance that the residuals of the additive model have without any drift.
 
-
-def find_drift(groups: Sequence[Cells], covariance: Floats, variances: Floats) -> Drift:
-    """Fit the additive model within each of `groups`, and return what stands out of the rest.
-
-    Parameters
-    ----------
-    groups
-        One for each site gives drift over time. All sites in one gives differences between
-        sites as well.
-    covariance, variances
-        W, and the variances of `class_variances`.
+    It is W only if all classes scatter alike. W is mostly the commonest class's, while the
+    residuals are mostly the rarest's: judged by W, a flag that is seldom set except in fraud would
+    seem to drift, and the best feature would be lost. Few rare rows give a rough estimate, so it
+    is shrunk towards W with widened variances.
     """
-    width = len(covariance)
+    total, weight_sum, square_sum = np.zeros_like(within), 0.0, 0.0
+    for site, weight in zip(sites, weights, strict=True):
+        if site.gap_scatter is not None:
+            row_weights = weight * gap_weights(site.training.cells)
+            freedom = site.training.cells.weights - 1
+            total += weight * site.gap_scatter
+            weight_sum += float((freedom * row_weights).sum())
+            square_sum += float((freedom * row_weights**2).sum())
+    if not weight_sum:
+        return within
+    measured = total / weight_sum
+    widened = within + np.diag(np.maximum(np.diag(measured) - np.diag(within), 0))
+    doubt = ROWS_A_FEATURE * len(within)
+    shrinkage = doubt / (doubt + weight_sum**2 / square_sum)
+    return np.asarray((1 - shrinkage) * measured + shrinkage * widened)
+
+
+def find_drift(groups: Sequence[Cells], noise: Floats) -> Drift:
+    """Fit the additive model within each of `groups`, and return what stands out of the `noise`.
+
+    A group for each site gives drift over time. All sites in one group gives the differences
+    between sites as well.
+    """
+    width = len(noise)
     fits = [fit for fit in map(residuals, groups) if fit.freedom > 0]
     if not fits:
         return Drift(np.zeros((width, 0)), np.ones(width), 0)
     values = np.concatenate([fit.values for fit in fits])
     freedom = sum(fit.freedom for fit in fits)
-    noise = _noise_covariance(fits, covariance, variances)
     whitened = solve_triangular(np.linalg.cholesky(noise), values.T, lower=True)
     _, singular, patterns = np.linalg.svd(whitened, full_matrices=False)
     count = _count_directions(singular**2, freedom, width)
@@ -138,18 +154,6 @@ def _balanced_rows(cells: Cells) -> float:
     """
     classes = cells.weights.shape[1]
     return float((cells.weights * (1 - cells.window_shares())).sum()) * classes / (classes - 1)
-
-
-def _noise_covariance(fits: Sequence[Residuals], covariance: Floats, variances: Floats) -> Floats:
-    """Widen W for features that vary more in the classes that the residuals rest on.
-
-    W is mostly the commonest class's, while the residuals are mostly the rarest's. A flag that is
-    seldom set except in fraud would otherwise seem to drift, and the best feature would be lost.
-    """
-    class_freedom = np.sum([fit.class_freedom for fit in fits], axis=0)
-    expected = class_freedom @ variances / class_freedom.sum()
-    widening = np.sqrt(np.maximum(expected / np.diag(covariance), 1.0))
-    return np.asarray(covariance * np.outer(widening, widening))
 
 
 @dataclass(frozen=True)

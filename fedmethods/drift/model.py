@@ -9,9 +9,9 @@ from fedmethods.arrays import Floats
 from fedmethods.drift.class_means import class_means
 from fedmethods.drift.classifier import Classifier, Profile, StablePart
 from fedmethods.drift.discriminant import Gaussians, class_shares, site_head, site_offset
-from fedmethods.drift.drift_filter import Drift, DriftFilter, class_variances, find_drift
+from fedmethods.drift.drift_filter import Drift, DriftFilter, find_drift, gap_covariance
 from fedmethods.drift.inputs import Inputs, Scaling, Spread, pooled_spread, typical_spread
-from fedmethods.drift.moments import Cells, Moments, pooled_covariance, stack
+from fedmethods.drift.moments import Cells, InputMoments, Moments, pooled_covariance, stack
 from fedmethods.drift.weights import NetworkState
 
 # A chain of warm starts remembers this many of each site's latest windows.
@@ -96,8 +96,7 @@ def rescaled_past(earlier: Model, model: Model) -> dict[str, Cells]:
 
 def with_stable_part(
     model: Model,
-    moments: Mapping[str, Moments],
-    latest: Mapping[str, Cells],
+    inputs: Mapping[str, InputMoments],
     reliability: Mapping[str, float],
     *,
     drift_penalty: float,
@@ -109,19 +108,21 @@ def with_stable_part(
     B_time is how class means move within a site and B_all how they differ over sites and time.
     The cells in `model.past` count as earlier windows.
 
-    `latest` holds the cells of the validation rows. They say the most about where a link is
-    heading, so they help to find what to avoid over time, and nothing else is fitted on them.
+    The validation rows say the most about where a link is heading, so their cells help to find
+    B_time. Nothing else here is fitted on them.
     """
-    sites, weights = list(moments.values()), [reliability[site] for site in moments]
-    within, variances = pooled_covariance(sites, weights), class_variances(sites, weights)
+    moments = {site: own.training for site, own in inputs.items()}
+    weights = [reliability[site] for site in inputs]
+    within = pooled_covariance(list(moments.values()), weights)
+    noise = gap_covariance(list(inputs.values()), weights, within)
     trusted = {site: own.cells.times(reliability[site]) for site, own in moments.items()}
     everyone = stack([*model.past.values(), *trusted.values()])
     history = dict(model.past)
-    for site, own in trusted.items():
-        cells = own.with_latest(latest[site].times(reliability[site]))
+    for site, earlier in trusted.items():
+        cells = earlier.with_latest(inputs[site].latest.times(reliability[site]))
         history[site] = stack([history[site], cells]) if site in history else cells
-    over_time = find_drift(list(history.values()), within, variances)
-    over_all = find_drift([everyone], within, variances)
+    over_time = find_drift(list(history.values()), noise)
+    over_all = find_drift([everyone], noise)
 
     counts = {site: own.cells.weights.sum(axis=0) for site, own in moments.items()}
     shares = _usual_shares(np.sum([reliability[site] * counts[site] for site in moments], axis=0))

@@ -65,14 +65,10 @@ def nonzero(totals: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Moments:
-    """One site's cells, with the scatter of its rows around their cells' means.
-
-    `scatter` is (width, width). `class_scatter` (classes, width) splits its diagonal by class.
-    """
+    """One site's cells, with the scatter (width, width) of its rows around their cells' means."""
 
     cells: Cells
     scatter: Floats
-    class_scatter: Floats
 
     @property
     def rows(self) -> float:
@@ -80,9 +76,37 @@ class Moments:
         return float(self.cells.weights.sum())
 
     @property
-    def class_freedom(self) -> Floats:
-        """The degrees of freedom of `class_scatter`: each cell loses one to its mean."""
-        return np.asarray(np.maximum(self.cells.weights - 1, 0).sum(axis=0))
+    def freedom(self) -> float:
+        """The degrees of freedom of the scatter: each cell loses one to its mean."""
+        return float(np.maximum(self.cells.weights - 1, 0).sum())
+
+
+@dataclass(frozen=True)
+class InputMoments:
+    """All that the search for drift takes from one site.
+
+    Attributes
+    ----------
+    latest
+        The cells of the validation rows, which come after the last training window.
+    gap_scatter
+        The training rows' scatter, with each row weighted by its cell's `gap_weights`. None from
+        a site that has no two windows to compare.
+    """
+
+    training: Moments
+    latest: Cells
+    gap_scatter: Floats | None
+
+
+def gap_weights(cells: Cells) -> Floats:
+    """Return how much a row of each cell adds to the noise in the gaps between class means.
+
+    A window's offset follows its commonest class, so a cell counts by the share that it does not
+    have, and the rows of a rare class count most.
+    """
+    counts = cells.weights
+    return np.where(counts > 1, (1 - cells.window_shares()) / np.maximum(counts - 1, 1), 0.0)
 
 
 def group_sums(x: Floats, groups: Ints, count: int) -> Floats:
@@ -106,14 +130,17 @@ def cell_means(x: Floats, labels: Ints, windows: Ints, classes: int, min_cell: i
 def summarise(x: Floats, labels: Ints, windows: Ints, classes: int, min_cell: int) -> Moments:
     """Return the moments of `x` (rows, width). Rows of withheld cells count nowhere."""
     cells = cell_means(x, labels, windows, classes, min_cell)
-    scatter = np.zeros((x.shape[1], x.shape[1]))
-    class_scatter = np.zeros((classes, x.shape[1]))
+    return Moments(cells, scatter(x, labels, windows, cells, (cells.weights > 0) * 1.0))
+
+
+def scatter(x: Floats, labels: Ints, windows: Ints, cells: Cells, weights: Floats) -> Floats:
+    """Sum the outer products of rows about their cells' means, with a weight for each cell."""
+    total = np.zeros((x.shape[1], x.shape[1]))
     for rows in blocks(x):
         cell = (windows[rows], labels[rows])
-        residuals = (x[rows] - cells.means[cell]) * (cells.weights[cell] > 0)[:, None]
-        scatter += residuals.T @ residuals
-        class_scatter += group_sums(residuals**2, labels[rows], classes)
-    return Moments(cells, scatter, class_scatter)
+        residuals = (x[rows] - cells.means[cell]) * np.sqrt(weights[cell])[:, None]
+        total += residuals.T @ residuals
+    return total
 
 
 def extend_last_window(earlier: Moments, latest: Moments) -> Moments:
@@ -125,11 +152,7 @@ def extend_last_window(earlier: Moments, latest: Moments) -> Moments:
     old, new = earlier.cells, latest.cells
     pull = old.weights[-1] * new.weights[0] / nonzero(old.weights[-1] + new.weights[0])
     gaps = np.sqrt(pull)[:, None] * (old.means[-1] - new.means[0])
-    return Moments(
-        old.with_latest(new),
-        earlier.scatter + latest.scatter + gaps.T @ gaps,
-        earlier.class_scatter + latest.class_scatter + gaps**2,
-    )
+    return Moments(old.with_latest(new), earlier.scatter + latest.scatter + gaps.T @ gaps)
 
 
 def pooled_covariance(sites: Sequence[Moments], weights: Sequence[float]) -> Floats:
@@ -139,11 +162,11 @@ def pooled_covariance(sites: Sequence[Moments], weights: Sequence[float]) -> Flo
     invertible with one-hot columns or more features than rows.
     """
     width = len(sites[0].scatter)
-    scatter, freedom = np.zeros((width, width)), 0.0
+    total, freedom = np.zeros((width, width)), 0.0
     for site, weight in zip(sites, weights, strict=True):
-        scatter += weight * site.scatter
-        freedom += weight * float(site.class_freedom.sum())
-    covariance = scatter / max(freedom, 1.0)
+        total += weight * site.scatter
+        freedom += weight * site.freedom
+    covariance = total / max(freedom, 1.0)
     shrinkage = width / (width + freedom)
     target = max(float(np.trace(covariance)) / width, MIN_VARIANCE)
     return (1 - shrinkage) * covariance + shrinkage * target * np.eye(width)

@@ -38,7 +38,7 @@ class ClassifierStrategy(SiteStrategy):
         if not (recipe.drift_aware or recipe.weighting == "agreement"):
             return study, {}
         study, summaries = summarise(sites, study)
-        moments = {site: own.moments for site, own in summaries.items()}
+        moments = {site: own.training for site, own in summaries.items()}
         # Reliability comes first: a mislabelled site that kept its weight would look like drift.
         if recipe.weighting == "agreement":
             study = judge_sites(study, moments)

@@ -10,12 +10,11 @@ from fedmethods.drift.class_means import NormalEquations
 from fedmethods.drift.drift_filter import Drift
 from fedmethods.drift.inputs import vector_width
 from fedmethods.drift.model import Model, rescaled_past, standardised, with_stable_part
-from fedmethods.drift.moments import Moments, stack
+from fedmethods.drift.moments import InputMoments, Moments, stack
 from fedmethods.drift.reliability import MIN_SITES, Reliability, agreement
 from fedmethods.errors import InputError
 from fedmethods.protocol.drift.messages import (
     Describe,
-    InputSummary,
     Measure,
     Measurements,
     Summarise,
@@ -129,7 +128,7 @@ def _positive_class(schema: Schema, totals: Floats, settings: Settings) -> int |
     return keys.index(level_key(drift.positive))
 
 
-def summarise(sites: Sites, study: Study) -> tuple[Study, dict[str, InputSummary]]:
+def summarise(sites: Sites, study: Study) -> tuple[Study, dict[str, InputMoments]]:
     """Collect the moments of the inputs. A site that misses this round takes no further part."""
     schema = study.task.schema
     if (width := vector_width(schema.shape)) > MAX_SCATTER_WIDTH:
@@ -139,7 +138,8 @@ def summarise(sites: Sites, study: Study) -> tuple[Study, dict[str, InputSummary
         )
     profiles = study.model.sites
     requests = {site: Summarise(schema, profile.scaling) for site, profile in profiles.items()}
-    summaries = sites.ask_each(requests, partial=True)
+    replies = sites.ask_each(requests, partial=True)
+    summaries = {site: reply.moments for site, reply in replies.items()}
     present = replace(
         study,
         model=replace(study.model, sites={site: profiles[site] for site in summaries}),
@@ -167,7 +167,7 @@ def judge_sites(study: Study, moments: Mapping[str, Moments]) -> Study:
 
 def fit_stable_part(
     study: Study,
-    summaries: Mapping[str, InputSummary],
+    summaries: Mapping[str, InputMoments],
     settings: Settings,
     earlier: SavedModel | None,
 ) -> Study:
@@ -176,8 +176,7 @@ def fit_stable_part(
         study = _with_past(study, earlier.model)
     model, drift = with_stable_part(
         study.model,
-        {site: own.moments for site, own in summaries.items()},
-        {site: own.latest for site, own in summaries.items()},
+        summaries,
         study.weights,
         drift_penalty=settings.drift.drift_penalty,
         site_penalty=settings.drift.site_penalty,

@@ -3,8 +3,14 @@
 import numpy as np
 import pytest
 
-from fedmethods.drift.drift_filter import DriftFilter, class_variances, find_drift
-from fedmethods.drift.moments import pooled_covariance, summarise
+from fedmethods.drift.drift_filter import DriftFilter, find_drift, gap_covariance
+from fedmethods.drift.moments import (
+    InputMoments,
+    gap_weights,
+    pooled_covariance,
+    scatter,
+    summarise,
+)
 
 WINDOWS = np.repeat(np.arange(4), 250)
 FADING = np.array([1.5, 1.0, 0.5, 0.0])[WINDOWS]
@@ -16,10 +22,13 @@ def drift_of(draw, seed, *, share=0.5):
     sites = []
     for _ in range(5):
         labels = (rng.random(len(WINDOWS)) < share).astype(int)
-        sites.append(summarise(draw(labels, rng), labels, WINDOWS, 2, 1))
-    within = pooled_covariance(sites, [1] * 5)
-    cells = [site.cells for site in sites]
-    return find_drift(cells, within, class_variances(sites, [1] * 5)), within
+        x = draw(labels, rng)
+        moments = summarise(x, labels, WINDOWS, 2, 1)
+        weighted = scatter(x, labels, WINDOWS, moments.cells, gap_weights(moments.cells))
+        sites.append(InputMoments(moments, moments.cells, weighted))
+    within = pooled_covariance([site.training for site in sites], [1] * 5)
+    noise = gap_covariance(sites, [1] * 5, within)
+    return find_drift([site.training.cells for site in sites], noise), within
 
 
 def fading_along(direction):
@@ -40,14 +49,28 @@ def test_a_trend_that_moves_all_classes_alike_is_not_drift():
     assert 0.03 < np.mean([drift.p_values < 0.05 for drift in found]) < 0.07
 
 
-def test_a_flag_that_is_seldom_set_outside_a_rare_class_is_not_drift():
-    def draw(labels, rng):
-        flag = rng.random(len(labels)) < np.where(labels, 0.5, 0.01)
-        return np.column_stack([10 * flag, rng.normal(size=(len(labels), 5))])
+def seldom_set_flag(labels, rng):
+    flag = rng.random(len(labels)) < np.where(labels, 0.5, 0.01)
+    return np.column_stack([10 * flag, rng.normal(size=(len(labels), 5))])
 
+
+def other_levels(labels, rng):
+    rare, common = (rng.choice(3, len(labels), p=p) for p in ([0.4, 0.3, 0.3], [0.02, 0.08, 0.9]))
+    return np.column_stack(
+        [np.eye(3)[np.where(labels, rare, common)], rng.normal(size=len(labels))]
+    )
+
+
+def wider_and_correlated(labels, rng):
+    x = rng.normal(size=(len(labels), 10)) + 2 * rng.normal(size=(len(labels), 1))
+    return x * (1 + labels[:, None])
+
+
+@pytest.mark.parametrize("draw", [seldom_set_flag, other_levels, wider_and_correlated])
+def test_a_rare_class_that_scatters_otherwise_is_not_drift(draw):
     found = [drift_of(draw, seed, share=0.02)[0] for seed in range(50)]
 
-    assert sum(drift.loadings.shape[1] > 0 for drift in found) <= 2
+    assert sum(drift.loadings.shape[1] > 0 for drift in found) <= 1
 
 
 @pytest.mark.parametrize("share", [0.5, 0.05])

@@ -54,7 +54,6 @@ def test_extending_the_last_window_equals_summarising_all_rows():
     whole = summarise(x, labels, windows, 3, 1)
     np.testing.assert_allclose(joined.cells.means, whole.cells.means)
     np.testing.assert_allclose(joined.scatter, whole.scatter)
-    np.testing.assert_allclose(joined.class_scatter, whole.class_scatter)
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure as Plot
 
-BLUE, RED, GREY = PALETTE[0], PALETTE[1], "#B0B0B0"
+BLUE, ORANGE, GREY = PALETTE[0], PALETTE[1], "#B0B0B0"
 MOST_BARS = 25
 LONGEST_LABEL = 36
 
@@ -50,7 +50,9 @@ def reliability_by_site(findings: DriftFindings) -> str:
     doubted = findings.distrusted
 
     def draw(plot: "Plot") -> None:
-        axes = _bars(plot, dict(lowest), [RED if site in doubted else BLUE for site, _ in lowest])
+        axes = _bars(
+            plot, dict(lowest), [ORANGE if site in doubted else BLUE for site, _ in lowest]
+        )
         axes.set(xlim=(0, 1.08), xlabel="reliability (0: ignored, 1: full weight)")
 
     return plot_svg(draw, height=_height(len(lowest)))
@@ -62,7 +64,7 @@ def drift_by_feature(findings: DriftFindings) -> str:
 
     def draw(plot: "Plot") -> None:
         sizes = {row.feature: row.drift for row in shown}
-        axes = _bars(plot, sizes, [RED if row.drifting else GREY for row in shown])
+        axes = _bars(plot, sizes, [ORANGE if row.drifting else GREY for row in shown])
         axes.set(xlabel="movement of the class means over time, in standard deviations")
         axes.set_xlim(0, 1.1 * max(sizes.values()) or 1)
 

@@ -136,7 +136,7 @@ def _drift(findings: DriftFindings, settings: dict[str, Any]) -> Part:
     rows = [(row.feature, round(row.drift, 2)) for row in findings.drift if row.drifting]
     legend = "Drift is how far the class means move over time, in standard deviations."
     caption = (
-        f"The {min(len(findings.drift), figures.MOST_BARS)} features that drift most. Red ones "
+        f"The {min(len(findings.drift), figures.MOST_BARS)} features that drift most. Orange ones "
         "pass their own test; grey ones may be noise."
     )
     blocks: list[Block] = [

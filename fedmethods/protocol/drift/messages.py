@@ -10,7 +10,7 @@ from fedmethods.arrays import Floats
 from fedmethods.drift.classifier import Classifier
 from fedmethods.drift.inputs import Scaling, Spread, vector_width
 from fedmethods.drift.metrics import THRESHOLDS, Alarms, Scores, Verdict
-from fedmethods.drift.moments import Cells, Moments
+from fedmethods.drift.moments import Cells, InputMoments, Moments
 from fedmethods.drift.rounds import CAUSAL_WIDTH, SPURIOUS_WIDTH, Contribution, Guidance
 from fedmethods.protocol.drift.schema import Schema
 from fedmethods.protocol.messages import Release, Reply, Request
@@ -81,19 +81,12 @@ class Measure(Request[Measurements]):
 
 
 @dataclass(frozen=True)
-class Summary(Reply):
-    """Moments of a site's training rows."""
+class InputSummary(Reply):
+    """Moments of a site's standardised inputs."""
 
     releases = frozenset({Release.MOMENTS})
 
-    moments: Moments
-
-
-@dataclass(frozen=True)
-class InputSummary(Summary):
-    """With the class means of the validation rows, which come after the last window."""
-
-    latest: Cells
+    moments: InputMoments
 
 
 @dataclass(frozen=True)
@@ -107,8 +100,10 @@ class Summarise(Request[InputSummary]):
 
     def check(self, reply: InputSummary) -> None:
         width = vector_width(self.schema.shape)
-        _check_moments(reply.moments, self.schema, width)
-        _check_cells(reply.latest, len(self.schema.classes), width)
+        _check_moments(reply.moments.training, self.schema, width)
+        _check_cells(reply.moments.latest, len(self.schema.classes), width)
+        if reply.moments.gap_scatter is not None:
+            _require_shape("the weighted scatter", reply.moments.gap_scatter, width, width)
 
 
 @dataclass(frozen=True)
@@ -222,6 +217,15 @@ def training_request(releases: frozenset[Release]) -> type[TrainingRound[Any]]:
 
 
 @dataclass(frozen=True)
+class Summary(Reply):
+    """Moments of the network's features on a site's training rows."""
+
+    releases = frozenset({Release.MOMENTS})
+
+    moments: Moments
+
+
+@dataclass(frozen=True)
 class SummariseFeatures(Request[Summary]):
     """Ask for the moments of the trained network's features, `width` of them, for site heads."""
 
@@ -292,8 +296,7 @@ def _check_moments(moments: Moments, schema: Schema, width: int) -> None:
     classes = len(schema.classes)
     _check_cells(moments.cells, classes, width)
     _require_shape("the scatter", moments.scatter, width, width)
-    _require_shape("the class scatter", moments.class_scatter, classes, width)
-    _require_counts("the scatter", moments.class_scatter, np.diag(moments.scatter))
+    _require_counts("the scatter", np.diag(moments.scatter))
 
 
 def _require_shape(what: str, values: NDArray[Any], *shape: int) -> None:
