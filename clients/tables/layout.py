@@ -20,6 +20,7 @@ TOP_ROWS = 100
 
 _BODY_ROWS = 15  # Enough of them to tell a column of values from one of words.
 _FULL_SHARE = 0.8  # A header names nearly every column, where a title fills a cell or two.
+_YEAR = re.compile(r"(19|20)[0-9][0-9]")
 _UNIT = re.compile(
     r"[\[(].*[\])]|.*[/%°µμ²³].*|[-–$€£]|units?|deg ?[cf]?|[kmcn]?(m|g|l|s|v|a|w|wh|j|pa|hz|mol)"
     r"|[kcfh]|m?barg?|psi[ag]?|rpm|pp[mb]|min|sec|mmhg|bpm|lbs?|years?|days?|eur|usd|gbp|utc",
@@ -39,7 +40,7 @@ class Layout:
     def names(self, grid: Grid) -> tuple[str, ...]:
         """Return the header's cells, without the comment sign that NumPy puts ahead of them."""
         first, *others = grid[self.header] or [""]
-        return (first.removeprefix("# "), *others)
+        return (re.sub(r"^# (?!of )", "", first), *others)
 
     def units(self, grid: Grid) -> tuple[str, ...]:
         """Return the row of units, or nothing."""
@@ -178,4 +179,5 @@ def _can_be_header(row: Sequence[str], values: set[int], expected: frozenset[str
     numbered = len(names) > 1 and names == [str(j) for j in range(len(names))]  # As pandas does.
     over_values = [row[j] for j in _filled(row) & values]
     worded = not any(map(_is_value, over_values)) or _words_over_values(row, values) > 0
-    return bool(names) and (worded or numbered or _matches(row, expected) > 1)
+    years = len(over_values) > 1 and all(map(_YEAR.fullmatch, over_values))
+    return bool(names) and (worded or numbered or years or _matches(row, expected) > 0)

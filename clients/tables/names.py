@@ -9,11 +9,14 @@ from clients.tables.cells import Cells
 from clients.tables.findings import Findings, counted
 from clients.tables.plan import ReadPlan
 from clients.tables.sheet import Sheet
+from clients.tables.stamps import looks_like_a_stamp
 from fedmethods.errors import InputError, PolicyRefusal
 from fedmethods.protocol.variables import ALL_VARIABLES, listed, name_key, settings_for
 
 _NAME_WITH_UNIT = re.compile(r"(?P<name>.+?) ?[(\[（](?P<unit>[^()\[\]]+)[)\]）]")
 _NAMELESS = re.compile(r"|Unnamed: \d+")  # The latter is what pandas calls a saved index.
+_DEFAULT_TIME = "time"
+_TEXTS_FOR_STAMPS = 20
 _USUAL_TIME_NAMES = ("timestamp", "time stamp", "datetime", "date time", "date/time", "date")
 
 
@@ -86,6 +89,10 @@ def _fields(sheet: Sheet, plan: ReadPlan, findings: Findings) -> list[Field]:
     fields, nameless = [], 0
     for j, (written, cells) in enumerate(zip(sheet.header, sheet.columns, strict=True)):
         if _NAMELESS.fullmatch(written):
+            time = plan.needs.time
+            # The first column is then an index that pandas or R has saved.
+            if j == 0 and time and time not in header and _holds_stamps(cells):
+                fields.append(Field(time, cells))
             nameless += j > 0 and bool(cells.filled.any())
             continue
         parts = _NAME_WITH_UNIT.fullmatch(written)
@@ -146,14 +153,29 @@ def select(sheet: Sheet, plan: ReadPlan, findings: Findings) -> Selection:
 
 def _time_field(by_name: dict[str, Field], plan: ReadPlan, findings: Findings) -> Field | None:
     needs = plan.needs
-    if needs.time is None or needs.time in by_name or not needs.readings:
+    if needs.time != _DEFAULT_TIME or needs.time in by_name or not needs.readings:
         return by_name.get(needs.time or "")
     # Matching sensors row by row although the file says when each was read would be wrong.
-    usual = [field for name, field in by_name.items() if name_key(name) in _USUAL_TIME_NAMES]
-    if needs.time != "time" or len(usual) != 1:
+    stamped = [
+        field
+        for name, field in by_name.items()
+        if name_key(name) in _USUAL_TIME_NAMES or _holds_stamps(field.cells)
+    ]
+    if len(stamped) > 1:
+        raise findings.refusal(
+            f"there is no column 'time', and {listed(field.name for field in stamped)} could each "
+            "be it. Set `time` in the study, or map one to it under [rename] in the site file."
+        )
+    if not stamped:
         return None
-    findings.tell(f"there is no column 'time', so '{usual[0].name}' is the time.")
-    return usual[0]
+    findings.tell(f"there is no column 'time', so '{stamped[0].name}' is the time.")
+    return stamped[0]
+
+
+def _holds_stamps(cells: Cells) -> bool:
+    first = cells.texts[:_TEXTS_FOR_STAMPS]
+    mostly_text = 2 * cells.counts.sum() > len(cells.rows)
+    return bool(mostly_text) and 2 * sum(map(looks_like_a_stamp, first)) > len(first)
 
 
 def _allowed(

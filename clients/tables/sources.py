@@ -63,8 +63,9 @@ def _read_parquet(path: Path, findings: Findings) -> pd.DataFrame:
 
 def _from_frame(frame: pd.DataFrame, kind: str, plan: ReadPlan, findings: Findings) -> Sheet:
     limits.check_shape(*frame.shape, findings)
-    # Of several levels of column names the last is the variable's own.
     header = [as_text(name) for name in frame.columns.get_level_values(-1)]
+    if frame.columns.nlevels > 1 and len(set(header)) < len(header):
+        header = ["_".join(filter(None, map(as_text, levels))) for levels in frame.columns]
     columns = [frame.iloc[:, j] for j in range(len(header))]
     for level, name in enumerate(frame.index.names):
         index = frame.index.get_level_values(level)

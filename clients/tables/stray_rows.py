@@ -17,6 +17,8 @@ _SUMMARY = re.compile(
     r"|count|合计|合計",
     re.IGNORECASE,
 )
+_COMMENT = re.compile(r"# |```|[-=]{3,}$")  # The last is the rule that SQL clients draw.
+_ROW_COUNT = re.compile(r"\(\d+ rows?( affected)?\)")
 _FOOT_ROWS = 20
 _FEWEST_SUMMED = 4  # With fewer rows, one may equal the sum of the others by chance.
 _SUM_TOLERANCE = 1e-6
@@ -36,7 +38,7 @@ def stray_rows(sheet: Sheet, empty: Bools, findings: Findings) -> Bools:
     named = [(name, c) for name, c in zip(sheet.header, sheet.columns, strict=True) if name]
     kinds = {
         "repeating the header": _repeated_headers(named),
-        "of comments": _comments(sheet.columns),
+        "of comments or rules": _comments(sheet.columns),
     }
     kinds["of totals or notes below the table"] = _foot(
         sheet.columns, ~np.logical_or.reduce([empty, *kinds.values()])
@@ -60,7 +62,7 @@ def _repeated_headers(named: Sequence[tuple[str, Cells]]) -> Bools:
 
 
 def _comments(columns: Sequence[Cells]) -> Bools:
-    comments = columns[0].where(lambda text: text.startswith(("# ", "```")))
+    comments = columns[0].where(_COMMENT.match)
     # Where most rows start so, the sign belongs to the values.
     return comments if 2 * comments.sum() < len(comments) else np.zeros_like(comments)
 
@@ -80,7 +82,8 @@ def _is_labelled_stray(columns: Sequence[Cells], position: int) -> bool:
     lead = filled[0]
     if lead.codes[position] == NO_TEXT or lead.counts[lead.codes[position]] > 1:
         return False
-    if _SUMMARY.fullmatch(lead.text_at(position).rstrip(": ")):
+    label = lead.text_at(position).rstrip(": ")
+    if _SUMMARY.fullmatch(label) or _ROW_COUNT.fullmatch(label):
         return True
     texts = [cells.text_at(position) for cells in filled]
     has_value = any(read_numeral(text).is_number or looks_like_a_stamp(text) for text in texts)

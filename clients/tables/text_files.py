@@ -27,6 +27,7 @@ from clients.tables.sheet import Sheet
 _FAST_BLANKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", ".", "?", "-")
 """The commonest blanks among numbers, which the parser drops so that a column stays numeric."""
 
+_MARKUP = re.compile(r'\s*(<(html|table|!doctype|\?xml)\b|\[?\s*\{\s*("|$))', re.IGNORECASE)
 _LONGEST_CELL = 2**31 - 1
 _BATCH_CELLS = 100_000
 
@@ -81,6 +82,8 @@ def _read(source: _TextFile, plan: ReadPlan, findings: Findings) -> Sheet:
         lines = list(islice(file, TOP_ROWS + (plan.reading.header_row or 0)))
     if not any(line.strip() for line in lines):
         raise findings.refusal("the file is empty. Export the table again.")
+    if _MARKUP.match(lines[0]):
+        raise findings.refusal("the file holds HTML, XML or JSON. Save its table as CSV.")
     limits.check_shape(0, max(map(lines[0].count, ",;\t")) + 1, findings)
     dialect = find_dialect(lines, plan)
     dialect.layout.require_names(findings)

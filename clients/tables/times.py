@@ -24,7 +24,7 @@ from fedmethods.arrays import Bools, Floats
 from fedmethods.errors import InputError
 
 _HOUR = 3600
-_COMPACT_DATES = {"%Y%m%d": 1e4, "%Y%m%d%H%M": 1e8, "%Y%m%d%H%M%S": 1e10}
+_COMPACT_DATES = {"%Y%m": 1e2, "%Y%m%d": 1e4, "%Y%m%d%H%M": 1e8, "%Y%m%d%H%M%S": 1e10}
 """Dates written as one number, each with the factor by which its year is shifted."""
 _PLAUSIBLE_YEARS = (1950, 2100)
 _SPREADSHEET_DAYS = (32874, 54789)  # 1990 to 2050, in days since 1900.

@@ -53,6 +53,8 @@ def read_variable(
     kind = kind_of("" if is_asked_for else field.name, field.cells, readings=plan.needs.readings)
     if plan.needs.readings:
         return _reading(field, kind, is_asked_for, plan, findings)
+    if kind is Kind.EMPTY and field.cells.texts and own.declared_type not in (None, "continuous"):
+        kind = Kind.CATEGORY  # Every row is in the region `NA`.
     if kind is Kind.EMPTY or not (is_asked_for or kind in (Kind.NUMBERS, Kind.CATEGORY)):
         return kind
     if settings.declared_type is not None:

@@ -38,6 +38,7 @@ SAME_TABLE = {
     "a repeated header": CLEAN.replace("west\n", "west\ndose,weight,ward\n"),
     "a total": CLEAN + "Total,215.75,\n",
     "a footnote": CLEAN + "\nSource: the ward book\n",
+    "a rule and a count from SQL": CLEAN.replace("ward\n", "ward\n---,---,---\n") + "(3 rows)\n",
     "a comment": CLEAN.replace("west\n", "west\n# scale replaced, recalibrated\n"),
     "an index from pandas": ",dose,weight,ward\n0,1.5,70.25,east\n1,2.5,81,west\n2,0.5,64.5,east\n",
     "row names from R": '"dose" "weight" "ward"\n"1" 1.5 70.25 "east"\n"2" 2.5 81 "west"\n'
@@ -141,6 +142,13 @@ def test_export_details_above_a_narrow_table_are_not_its_header(read):
     assert read("Exported,2024-01-31\nRows,3\na,b\n1.5,2\n2.5,3\n3.5,5\n").names == ("a", "b")
 
 
+@pytest.mark.parametrize("header", ["land,2020,2021", "# of kids,0,1"])
+def test_some_names_may_be_numbers(read, header):
+    cell = "DE" if header.startswith("land") else "2"
+
+    assert read(f"{header}\n{cell},1.5,2\n{cell},2.5,3\n").names == tuple(header.split(","))
+
+
 def test_a_stated_header_row_overrides_detection(read):
     table = read("400,500\n0.5,0.25\n0.75,0.5\n", site={"header-row": 1})
 
@@ -159,6 +167,7 @@ def test_a_stated_header_row_overrides_detection(read):
         ('a,b\n1.5,2\n3.5,"4\n5.5,4\n', "never closed"),
         ("a b c\n1.5 2 3\n2.5 4\n3.5 4 1\n", "write NA"),
         ("a,a\n1.5,2\n3.5,4\n", "two columns are called 'a'"),
+        ("<html><table>\n<tr><td>1.5</td></tr>\n", "HTML, XML or JSON"),
         (b"PK\x03\x04 not a workbook", "cannot be opened"),
         (bytes(range(256)) * 9, "Site 'north'"),
     ],

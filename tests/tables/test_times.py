@@ -111,8 +111,14 @@ def test_a_date_and_a_time_of_day_in_two_columns_are_joined(read):
     assert (table.time.tolist(), table.names) == ([INSTANT, INSTANT + 86400], ("flow",))
 
 
-def test_sensors_are_not_matched_by_row_when_the_file_has_a_timestamp(read):
-    assert read("Timestamp,flow\n2024-01-31 13:05,1.5\n", needs=SERIES).time.tolist() == [INSTANT]
+@pytest.mark.parametrize("name", ["Timestamp", "Zeit", ""])
+def test_sensors_are_not_matched_by_row_when_the_file_has_stamps(read, name):
+    assert read(f"{name},flow\n2024-01-31 13:05,1.5\n", needs=SERIES).time.tolist() == [INSTANT]
+
+
+def test_two_columns_of_stamps_ask_which_is_the_time(read):
+    with pytest.raises(InputError, match="'start', 'end' could each be it"):
+        read("start,end,flow\n2024-01-30,2024-01-31,1.5\n", needs=SERIES)
 
 
 def test_a_time_column_is_optional_unless_it_is_required(read):

@@ -105,6 +105,12 @@ def test_a_region_called_na_and_codes_with_leading_zeros_stay_text(read):
     assert_array_equal(table.values, [[1, 0], [0, 2], [1, 1], [0, 0]])
 
 
+def test_a_declared_level_is_no_blank_even_where_it_is_the_only_one(read):
+    table = read(column("NA", "NA"), variables={"x": {"levels": ["EU", "NA"]}})
+
+    assert_array_equal(table.values[:, 0], [1, 1])
+
+
 def test_types_are_inferred_and_declared_ones_are_kept(read):
     table = read(
         "a,flag,smoker,ward,stage,region\n1.5,0,Yes,b,high,3\n2.5,1,no,c,low,1.0\n"
