@@ -81,7 +81,9 @@ def graphs(bench: Bench) -> None:
 
     def rows() -> Iterator[Sequence[object]]:
         for name, options in GRAPHS.items():
-            seeds = bench.seeds({"null3": 100, "chain3": 100, "null8": 40}.get(name, 20))
+            seeds = bench.seeds(
+                {"null3": 100, "chain3": 100, "null8": 40, "chain24": 10}.get(name, 20)
+            )
             scores, entries, strengths, warned = [], [], [], []
             for seed in seeds:
                 case = bench.case(options, seed)
@@ -117,7 +119,10 @@ def peers(bench: Bench) -> None:
 
     header = ("case", "seeds", "type-I", "FDR", "power", "F1", "CPU s", "our FDR", "our F1")
     # At 32 sites `test_causality` would build a matrix of 11 GB.
-    var_counts = {name: 5 for name in GRAPHS if name != "rand32"} | {"null3": 20, "chain3": 20}
+    var_counts = {name: 5 for name in GRAPHS if GRAPHS[name].get("sites", 3) <= 8} | {
+        "null3": 20,
+        "chain3": 20,
+    }
     print_table("statsmodels VAR on pooled columns", header, rows(pooled_var, var_counts))
     pcmci_counts = {"chain3": 4} | ({"chain8": 1} if bench.full else {})
     print_table("tigramite PCMCI on pooled columns", header, rows(pooled_pcmci, pcmci_counts))

@@ -38,6 +38,7 @@ GRAPHS: dict[str, Options] = {
     "delay8": EIGHT | {"max_delay": 3},
     "single8": EIGHT | {"topology": "chain", "states": 1, "sensors": 1},
     "rand32": {"sites": 32, "density": 0.05},
+    "chain24": {"sites": 24} | CHAIN,
     "hidden8": EIGHT | {"topology": "chain", "coupling": 0.5, "sensors": 1},
 }
 

@@ -23,6 +23,9 @@ INSTRUMENT_LAGS = 2
 _NOISE_STEPS = 8
 _NOISE_STEP_LENGTH = 0.6
 _NOISE_RIDGE = 1e-6
+# The drag of chance on R is removed, but for that of this many states. As in Fuller's estimator,
+# a little of it keeps a weakly identified R from running to its bound.
+_UNCORRECTED_STATES = 8
 # Rows are weighted by the inverse of a running mean of squared residuals with this memory.
 _VOLATILITY_MEMORY = 0.9
 _MEMORY_STEPS = 300  # 0.9 ** 300 is below rounding error.
@@ -107,7 +110,8 @@ def estimate_noise(moments: Moments, layout: Layout) -> Noise:
     """Estimate R from moments that reach `INSTRUMENT_LAGS` beyond the model's lags.
 
     With z' the older lags, the right R makes ``g = E[(s − B z) z'ᵀ]`` zero. This minimises
-    ``tr(gᵀ S⁻¹ g P⁻¹)``, where S is the plain residual covariance and P = Cov(z' | z).
+    ``tr(gᵀ S⁻¹ g P⁻¹)``, where S is the plain residual covariance and P = Cov(z' | z), less
+    what chance alone adds to it.
     """
     size = layout.size
     split = len(moments.matrix) - INSTRUMENT_LAGS * size
@@ -123,13 +127,15 @@ def estimate_noise(moments: Moments, layout: Layout) -> Noise:
     )
     with_older = with_older @ older_root.T
     rows, columns = np.nonzero(np.triu(layout.owner[:, None] == layout.owner))
+    chance = max(0.0, 1 - _UNCORRECTED_STATES / size) / moments.rows
 
     noise = np.zeros((size, size))
     for _ in range(_NOISE_STEPS):
         fit = _fit(recent, noise)
         misfit = residual_root @ (with_older[:size] - fit.coefficients @ with_older[size:])
         left, right = residual_root @ fit.coefficients, fit.corrected_inverse @ with_older[size:]
-        curvature, slope = _normal_equations(left, right, misfit, rows, columns)
+        pull = left.T @ misfit @ right.T + chance * _chance_pull(fit, noise, left, right)
+        curvature, slope = _normal_equations(left, right, pull, rows, columns)
         step = np.zeros_like(noise)
         step[rows, columns] = step[columns, rows] = np.linalg.solve(curvature, slope)
         noise = _within_residual(noise + _NOISE_STEP_LENGTH * step, residual, layout)
@@ -137,10 +143,27 @@ def estimate_noise(moments: Moments, layout: Layout) -> Noise:
     return Noise(noise, rows, columns, np.linalg.inv(curvature) / moments.rows)
 
 
+def _chance_pull(fit: Fit, noise: Floats, left: Floats, right: Floats) -> Floats:
+    """Return half the gradient in I ⊗ R of the misfit that chance gives, times the rows.
+
+    Even at the true R each of g's 2n² entries has sampling error, whose variance grows with R.
+    Their sum would drag R towards zero, the more so the more sites there are, and bring back the
+    false edges that R is there to prevent. Serial correlation aside it is ``a b / rows``, with a
+    and b the total variances of the whitened residual and of what the fit leaves of whitened z'.
+    """
+    stacked = np.kron(np.eye(fit.lags), noise)
+    excess = stacked @ np.linalg.solve(fit.gram, stacked)
+    a = len(left) + np.sum((left @ excess) * left)
+    b = right.shape[1] + np.sum((excess @ right) * right)
+    through = fit.corrected_inverse @ stacked
+    pull: Floats = b * left.T @ (left @ through.T) + a * (through @ right) @ right.T
+    return pull
+
+
 def _normal_equations(
-    left: Floats, right: Floats, misfit: Floats, rows: Ints, columns: Ints
+    left: Floats, right: Floats, pull: Floats, rows: Ints, columns: Ints
 ) -> tuple[Floats, Floats]:
-    """Return DᵀD and Dᵀ vec(misfit), where D maps dR to ``Σ_l left_l dR right_l``.
+    """Return DᵀD, where D maps dR to ``Σ_l left_l dR right_l``, and `pull` on R's free entries.
 
     D has 2n² rows and is never built: each entry of DᵀD is a sum of products of two entries of
     ``leftᵀ left`` and ``right rightᵀ``.
@@ -149,7 +172,7 @@ def _normal_equations(
     lags = len(right) // size
     outer = (left.T @ left).reshape(lags, size, lags, size)
     inner = (right @ right.T).reshape(lags, size, lags, size)
-    pull = np.einsum("lalb->ab", (left.T @ misfit @ right.T).reshape(lags, size, lags, size))
+    pull = np.einsum("lalb->ab", pull.reshape(lags, size, lags, size))
     # A free entry stands at (a, b) and at (b, a), which on the diagonal is one place.
     share = np.where(rows == columns, 0.5, 1.0)
     mirrored = ((rows, columns), (columns, rows))

@@ -4,10 +4,10 @@ from itertools import product
 
 import numpy as np
 import pytest
-from scipy import linalg, stats
+from scipy import linalg, signal, stats
 from statsmodels.tsa.api import VAR
 
-from fedmethods.granger import lagged, wald
+from fedmethods.granger import autoregression, lagged, wald
 from fedmethods.granger.autoregression import corrected_fit, estimate_noise, volatility_weights
 from fedmethods.granger.lagged import Layout, Moments, Series
 
@@ -150,3 +150,18 @@ def test_q_values_are_those_of_scipy_over_the_tested_pairs():
 
     np.testing.assert_allclose(adjusted[tested], stats.false_discovery_control(p_values[tested]))
     assert np.isnan(adjusted[~tested]).all()
+
+
+def test_allowing_for_chance_lessens_the_drag_of_many_sites_on_the_noise(monkeypatch):
+    rng = np.random.default_rng(0)
+    hidden = signal.lfilter([1], [1, -0.7], rng.normal(size=(5000, 60)), axis=0)
+    series = Series(np.hsplit(hidden + rng.normal(size=hidden.shape), 60), 3)
+    moments = series.moments(np.ones(5000), 3, 3)[3]
+
+    def bias():
+        return abs(np.diag(estimate_noise(moments, series.layout).covariance).mean() - 1)
+
+    allowed_for = bias()
+    monkeypatch.setattr(autoregression, "_UNCORRECTED_STATES", 60)
+
+    assert allowed_for < 0.7 * bias()
