@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -11,10 +10,7 @@ from fedmethods.discovery.directions import direction_margins, equivalent_famili
 from fedmethods.discovery.families import Family, Mask, adjacency, mask_of, members
 from fedmethods.discovery.graphs import close_under_meek, cpdag, descendants
 from fedmethods.discovery.knowledge import Knowledge
-from fedmethods.discovery.screening import shortlist
 from fedmethods.discovery.search import ScoreTable, SearchOptions, search_dag
-from fedmethods.discovery.shared_score import federated_score
-from fedmethods.discovery.stack import Stack
 
 DIRECTION_MARGIN = 3.0
 """A direction must win by this much log score, odds of 20 to 1, or the edge stays undirected."""
@@ -58,18 +54,6 @@ def learn_graph(table: ScoreTable, knowledge: Knowledge, options: SearchOptions)
             graph[head, tail] = False
     evidence = edge_evidence(parents, table.scores, knowledge)
     return LearnedGraph(parents, pattern, close_under_meek(graph), evidence, margins)
-
-
-def moments_search(stack: Stack, seed: int) -> tuple[ScoreTable, SearchOptions]:
-    """Return the score and the options with which `iperi-plus` searches the sites' moments."""
-    table = ScoreTable(stack.layout.variables, partial(federated_score, stack))
-    return table, SearchOptions(seed, shortlist=partial(shortlist, stack))
-
-
-def learn_from_moments(stack: Stack, knowledge: Knowledge, seed: int) -> LearnedGraph:
-    """Learn the graph of `iperi-plus` from the sites' moments."""
-    table, options = moments_search(stack, seed)
-    return learn_graph(table, knowledge, options)
 
 
 def families_less_one(parents: Sequence[Mask]) -> Iterator[Family]:

@@ -1,6 +1,7 @@
 """A site's summary of its rows: all that the Gaussian scores need."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Self
 
 import numpy as np
@@ -89,9 +90,6 @@ def typical_rows(values: Floats, layout: Layout) -> Bools:
 
     A few mistyped cells or foreign rows are enough to invent strong edges.
     """
-    # SciPy takes longer to import than a small site takes to answer, so only trimming loads it.
-    from scipy.special import chdtri
-
     kept = np.ones(len(values), dtype=bool)
     judged = [
         variable
@@ -102,12 +100,24 @@ def typical_rows(values: Floats, layout: Layout) -> Bools:
         return kept
     table = values if len(judged) == layout.variables else values[:, judged]
     cells = len(judged) - np.isnan(table).sum(axis=1)
-    limits = chdtri(np.maximum(np.arange(len(judged) + 1), 1), OUTLIER_TAIL)[cells]
     for _ in range(_TRIMMING_PASSES):
         fit = fit_gaussian(table if kept.all() else table[kept])
-        previous, kept = kept, squared_distances(table, *fit) <= limits
+        previous, kept = kept, _plausible(squared_distances(table, *fit), cells)
         if np.array_equal(previous, kept):
             break
+    return kept
+
+
+def _plausible(distances: Floats, cells: Ints) -> Bools:
+    """Mark the squared distances, each over so many cells, whose χ² tail is above the cut."""
+    degrees = np.maximum(cells, 1)
+    # A χ² tail is heavier than its normal approximation's, which clears all rows of most tables.
+    kept: Bools = distances <= degrees - NormalDist().inv_cdf(OUTLIER_TAIL) * np.sqrt(2 * degrees)
+    if not kept.all():
+        # SciPy takes longer to import than a small site takes to answer.
+        from scipy.special import chdtrc
+
+        kept[~kept] = chdtrc(degrees[~kept], distances[~kept]) >= OUTLIER_TAIL
     return kept
 
 

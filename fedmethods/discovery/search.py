@@ -6,7 +6,7 @@ orders over all the sets scored so far. Where scores come from sites, a sweep is
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, combinations
 from operator import xor
 from random import Random
 
@@ -31,6 +31,8 @@ _CANDIDATES = 7
 """Every subset of this many likely parents is scored."""
 _FEW_CANDIDATES = 5
 """The same in a wide table, for a variable with fewer neighbours than this."""
+_CROWD, _CROWD_PARENTS = 11, 4
+"""A variable whose neighbours fill its candidates also gets each small set of this many."""
 _NARROW = 40
 """Up to this many variables a sweep is so cheap that it spares neither candidates nor kicks."""
 _LEAST_SWEEPS = 3
@@ -181,8 +183,13 @@ class _Proposer:
         count = _CANDIDATES
         if self._variables > _NARROW:
             count = min(count, max(int(adjacent.sum()) + 1, _FEW_CANDIDATES))
-        candidates = mask_of(ranking[ranking != variable][:count])
+        likely = ranking[ranking != variable].tolist()
+        candidates = mask_of(likely[:count])
         yield from subsets(candidates)
+        if adjacent.sum() >= _CANDIDATES:
+            # An order that is badly wrong makes a clique, whose members crowd out the true parents.
+            for size in range(1, _CROWD_PARENTS + 1):
+                yield from map(mask_of, combinations(likely[:_CROWD], size))
 
         for parent in members(own):
             for substitute in members((candidates | mask_of(children)) & ~own):

@@ -65,18 +65,21 @@ class SharedFit:
     states: Floats
 
 
-def federated_score(stack: Stack, families: Sequence[Family]) -> Floats:
+def federated_score(stack: Stack, families: Sequence[Family], least_price: float = 0.0) -> Floats:
     """Rate each family by the best of three accounts of the sites, less a price for each edge.
 
     The accounts are: each site has its own mechanism; most share slopes and noise; most share the
-    level as well.
+    level as well. In none does an edge, with its slopes, cost less than `least_price`.
     """
     scores = np.empty(len(families))
     for batch in stack.batches(families):
-        best = tolerant_score(batch).sum(axis=1)
+        usual, least = batch.edges * edge_price(stack.layout.variables), batch.edges * least_price
+        own_slopes = batch.slopes @ parameter_price(stack.degrees)
+        best = tolerant_score(batch).sum(axis=1) - np.maximum(usual, least - own_slopes)
         if stack.sites > 1:
-            best = np.maximum(best, _shared_score(batch))
-        scores[batch.places] = best - batch.edges * edge_price(stack.layout.variables)
+            price = np.maximum(usual + _shared_slopes_price(batch), least)
+            best = np.maximum(best, _shared_score(batch) - price)
+        scores[batch.places] = best
     return scores
 
 
@@ -151,17 +154,27 @@ def state_chances(states: Floats) -> Floats:
 
 
 def _shared_score(batch: Batch) -> Floats:
+    """(f,): the better of the two shared accounts, before the price of its slopes."""
     fit = fit_shared(batch)
     unchanged, changed = fit.states[State.UNCHANGED], np.logaddexp.reduce(fit.states[1:])
     level = np.logaddexp(same_level_evidence(batch, fit), np.log(CHANGE_PRIOR))
     own_levels = (batch.heard * np.logaddexp(unchanged, changed)).sum(axis=1)
     one_level = (batch.heard * np.logaddexp(unchanged + level, changed)).sum(axis=1)
 
-    price = parameter_price(batch.heard @ batch.stack.degrees)
-    slopes = np.maximum(batch.slopes.mean(axis=1), batch.predictors * batch.outcomes)
-    parameters = slopes + _noise_parameters(batch.outcomes)
-    score: Floats = np.maximum(own_levels, one_level - batch.outcomes * price) - parameters * price
+    price = _shared_parameter_price(batch)
+    best = np.maximum(own_levels, one_level - batch.outcomes * price)
+    score: Floats = best - _noise_parameters(batch.outcomes) * price
     return score
+
+
+def _shared_parameter_price(batch: Batch) -> Floats:
+    return parameter_price(batch.heard @ batch.stack.degrees)
+
+
+def _shared_slopes_price(batch: Batch) -> Floats:
+    slopes = np.maximum(batch.slopes.mean(axis=1), batch.predictors * batch.outcomes)
+    price: Floats = slopes * _shared_parameter_price(batch)
+    return price
 
 
 def _noise_parameters(outcomes: int) -> int:

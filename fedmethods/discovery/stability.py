@@ -8,8 +8,8 @@ import numpy as np
 from fedmethods.arrays import Bools, Floats
 from fedmethods.discovery.knowledge import Knowledge
 from fedmethods.discovery.layout import Layout
-from fedmethods.discovery.learning import learn_from_moments
 from fedmethods.discovery.moments import Moments
+from fedmethods.discovery.moments_search import search_moments
 from fedmethods.discovery.stack import Stack
 
 
@@ -31,7 +31,7 @@ def recurrences(
     """Learn a graph from each federation, and compare them all with `graph`."""
     joined, alike, searches = np.zeros(graph.shape), np.zeros(graph.shape), 0
     for sites in federations:
-        other = learn_from_moments(Stack(sites, layout), knowledge, seed).graph
+        other = search_moments(Stack(sites, layout), knowledge, seed).learned.graph
         joined += other | other.T
         alike += (other == graph) & (other.T == graph.T)
         searches += 1

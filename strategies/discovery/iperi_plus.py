@@ -8,8 +8,8 @@ import numpy as np
 
 from fedmethods.discovery.conflicts import find_conflicts
 from fedmethods.discovery.layout import Layout, Scale
-from fedmethods.discovery.learning import learn_graph, moments_search
 from fedmethods.discovery.moments import Moments
+from fedmethods.discovery.moments_search import LEAST_SHARE, search_moments
 from fedmethods.discovery.site_scores import score_by_site, tolerant_score
 from fedmethods.discovery.stack import Stack
 from fedmethods.protocol.codec import Arrays
@@ -21,6 +21,12 @@ from strategies.discovery.naming import describe_conflicts, describe_regression,
 from strategies.discovery.private import collect_private_moments
 from strategies.discovery.problem import Problem
 from strategies.sites import Sites
+
+_CAUTION = (
+    "Most variables follow their causes differently from site to site, so a faint dependence may "
+    "only reflect a model that fits poorly. The graph keeps the edges that explain at least about "
+    f"{LEAST_SHARE:.1%} of what the other causes leave unexplained."
+)
 
 
 class IPeriPlus(DiscoveryStrategy):
@@ -36,13 +42,13 @@ class IPeriPlus(DiscoveryStrategy):
     def solve(self, sites: Sites) -> Answer:
         problem = self.greet(sites)
         moments = self.collect_moments(sites, problem)
-        discovery, seed = self.settings.discovery, self.settings.seed
+        discovery = self.settings.discovery
 
         sites.progress(f"Searching for a graph over {len(problem.names)} variables")
         stack = Stack(moments, problem.layout)
-        table, options = moments_search(stack, seed)
-        learned = learn_graph(table, problem.knowledge, options)
-        conflicts = find_conflicts(table, problem.knowledge, options)
+        search = search_moments(stack, problem.knowledge, self.settings.seed)
+        learned = search.learned
+        conflicts = find_conflicts(search.table, problem.knowledge, search.options)
         findings = name_findings(
             problem,
             learned,
@@ -55,11 +61,10 @@ class IPeriPlus(DiscoveryStrategy):
         if discovery.stability:
             sites.progress("Repeating the search on resampled moments, and without each site")
             findings = with_stability(findings, problem, moments, learned, self.settings)
-        return Answer(
-            findings,
-            arrays=_stored(moments, problem.layout),
-            warnings=describe_conflicts(problem, conflicts),
-        )
+        warnings = describe_conflicts(problem, conflicts)
+        if search.cautious:
+            warnings.append(_CAUTION)
+        return Answer(findings, arrays=_stored(moments, problem.layout), warnings=warnings)
 
     def collect_moments(self, sites: Sites, problem: Problem) -> list[Moments]:
         """Return each site's moments in `problem.layout`, in the order of the sites' names."""

@@ -1,0 +1,1 @@
+"""Causal discovery beside peers that pool the rows."""
