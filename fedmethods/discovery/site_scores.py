@@ -20,9 +20,10 @@ def parameter_price(degrees: Floats) -> Floats:
 def own_gain(batch: Batch) -> Floats:
     """(f, k): the log likelihood that each site gains from its own regression on the parents.
 
-    Taking half the parent columns off the rows is Bartlett's correction for small samples.
+    Taking half the columns off the rows is Bartlett's correction for small samples. It counts the
+    child's columns too, or it would favour one direction between categories of unequal size.
     """
-    rows = np.maximum(batch.stack.degrees - batch.predictors / 2, 0.0)
+    rows = np.maximum(batch.stack.degrees - (batch.predictors + batch.outcomes - 1) / 2, 0.0)
     gain: Floats = 0.5 * rows * (batch.log_variance - batch.log_residual)
     return gain
 

@@ -92,3 +92,14 @@ def test_the_score_does_not_depend_on_which_level_comes_first():
     first, second = (federated_score(stack_of(s, (3, 0)), families) for s in (sites, relabelled))
 
     assert first == pytest.approx(second, abs=0.05)
+
+
+def test_a_sites_score_favours_neither_direction_between_a_large_category_and_a_number():
+    generator = np.random.default_rng(0)
+    level = generator.integers(20, size=1000)
+    stack = stack_of([np.c_[level, level % 3 + generator.normal(size=1000)]], (20, 0))
+
+    forward, backward = score_by_site(stack, tolerant_score, [(1, 0b01), (0, 0b10)])[:, 0]
+
+    assert forward == pytest.approx(backward)
+    assert forward > 50
