@@ -61,7 +61,7 @@ def _member(
 ) -> NDArray[Any] | None:
     """Return the first of `names` that the file has."""
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             present = archive.files
             found = next((archive[name] for name in names if name in present), None)
     except (EOFError, OSError, ValueError, zipfile.BadZipFile, zlib.error) as error:

@@ -18,6 +18,7 @@ from fedmethods.drift.metrics import (
 )
 from fedmethods.drift.model import fitted_alone
 from fedmethods.drift.moments import InputMoments, Moments, gap_weights, scatter, summarise
+from fedmethods.errors import InputError
 from fedmethods.protocol.drift import messages
 from fedmethods.protocol.drift.recipes import random_stream, recipe_of, releases_of
 from fedmethods.protocol.drift.schema import Schema
@@ -40,9 +41,15 @@ class ClassifierClient(Client):
     @handles(messages.Describe)
     def describe(self, request: messages.Describe) -> messages.Description:
         """Return the site's own columns and classes."""
-        return messages.Description(
-            split_examples(self.site, read_examples(self.site)).examples.schema
-        )
+        examples = read_examples(self.site)
+        split_examples(self.site, examples)  # refuses too few rows before anything leaves
+        if 2 * len(examples.schema.classes) > len(examples.labels):
+            raise InputError(
+                f"At site '{self.site.name}' most rows have a label of their own. Check that "
+                f"'{self.site.settings.label}' is the column to predict (the setting `label`); if "
+                "it is a quantity, cut it into classes first."
+            )
+        return messages.Description(examples.schema)
 
     @handles(messages.Measure)
     def measure(self, request: messages.Measure) -> messages.Measurements:
@@ -116,7 +123,9 @@ class ClassifierClient(Client):
                 for name, probabilities in (("stable", stable), ("site", own))
                 if positive is not None
             },
-            moments=profile.head and self._moments(outputs.features, validation, task.schema),
+            moments=self._moments(outputs.features, validation, task.schema)
+            if profile.head
+            else None,
         )
 
     def _completed(self, classifier: Classifier) -> Classifier:

@@ -31,6 +31,11 @@ class Rows:
 
 def read_rows(source: Unlabelled, schema: Schema, plan: ReadPlan) -> Rows:
     """Read `source` as `schema` says. No row is dropped, and none affects how another is read."""
+    if not isinstance(source, Path | DataFrame | np.ndarray):
+        raise InputError(
+            f"A {type(source).__name__} cannot be scored. Give a file, an array or a DataFrame; "
+            "for one row, `frame.iloc[[n]]`."
+        )
     where = f"'{source}'" if isinstance(source, Path) else "The rows to score"
     if isinstance(source, Path) and not source.exists():
         raise InputError(f"{where} does not exist.")

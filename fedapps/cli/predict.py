@@ -54,7 +54,6 @@ def predict(
     from fedapps.results.loading import load
     from fedapps.results.story import counted
     from fedapps.results.text import csv_text, printable
-    from fedmethods.protocol.files import write_whole
 
     _require_output(out, [file, reference])
     result = load(run)
@@ -75,7 +74,8 @@ def predict(
         for row in scored.itertuples(index=False)
     )
     try:
-        write_whole(out, csv_text(list(scored.columns), rows))
+        out.parent.mkdir(parents=True, exist_ok=True)
+        out.write_text(csv_text(list(scored.columns), rows), encoding="utf-8", newline="")
     except OSError as error:
         raise InputError(f"'{out}' cannot be written: {error.strerror}.") from error
     typer.echo(printable(f"Scored {counted(len(scored), 'row')}. Saved in {out}"))

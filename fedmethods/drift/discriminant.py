@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import solve
 from scipy.special import softmax
 
 from fedmethods.arrays import Floats
@@ -49,7 +50,7 @@ class Gaussians:
 
     def head(self) -> LinearHead:
         """Return the LDA rule."""
-        return _head(self.means, np.linalg.solve(self.covariance, self.means.T))
+        return _head(self.means, solve(self.covariance, self.means.T, assume_a="pos"))
 
 
 def _head(means: Floats, weights: Floats) -> LinearHead:
@@ -74,8 +75,8 @@ def site_offset(cells: Cells, means: Floats, shares: Floats) -> Floats:
 
 def site_head(site: Moments, reliability: float, shares: Floats, pooled: Gaussians) -> LinearHead:
     """Fit one site as it is now: its latest windows count most, and the federation fills gaps."""
-    ages = np.arange(len(site.cells.weights))[::-1]
-    recent = site.cells.times(RECENCY ** ages[:, None]).merged()
+    ages = np.arange(len(site.cells.weights), dtype=np.float64)[::-1]
+    recent = site.cells.times(np.power(RECENCY, ages[:, None])).merged()
     expected = pooled.means + site_offset(recent, pooled.means, shares)
     counts = reliability * recent.weights[0][:, None]
     means = (counts * recent.means[0] + PSEUDO_ROWS * expected) / (counts + PSEUDO_ROWS)

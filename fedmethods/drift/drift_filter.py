@@ -153,7 +153,7 @@ def _balanced_rows(cells: Cells) -> float:
     Dividing by all rows would make the same drift of a 2% class look thirteen times smaller.
     """
     classes = cells.weights.shape[1]
-    return float((cells.weights * (1 - cells.window_shares())).sum()) * classes / (classes - 1)
+    return float((cells.weights * (1 - cells.window_shares())).sum() * classes / (classes - 1))
 
 
 @dataclass(frozen=True)

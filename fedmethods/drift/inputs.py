@@ -148,6 +148,6 @@ def _thumbnail_cells(x: Inputs) -> list[tuple[int, Ints]]:
     """Return each spatial axis with the sizes, in pixels, of the cells that it is cut into."""
     side = max(1, int(np.sqrt(THUMBNAIL_VALUES / x.shape[1])))
     return [
-        (axis, np.diff(np.linspace(0, pixels, min(side, pixels) + 1).round().astype(np.int64)))
+        (axis, np.bincount(np.arange(pixels) * min(side, pixels) // pixels))
         for axis, pixels in enumerate(x.shape[2:], start=2)
     ]

@@ -130,7 +130,7 @@ def cell_means(x: Floats, labels: Ints, windows: Ints, classes: int, min_cell: i
 def summarise(x: Floats, labels: Ints, windows: Ints, classes: int, min_cell: int) -> Moments:
     """Return the moments of `x` (rows, width). Rows of withheld cells count nowhere."""
     cells = cell_means(x, labels, windows, classes, min_cell)
-    return Moments(cells, scatter(x, labels, windows, cells, (cells.weights > 0) * 1.0))
+    return Moments(cells, scatter(x, labels, windows, cells, np.sign(cells.weights)))
 
 
 def scatter(x: Floats, labels: Ints, windows: Ints, cells: Cells, weights: Floats) -> Floats:

@@ -33,7 +33,8 @@ class FraudDemo(Demo):
     def assess(self, outcome: Outcome, count: int, seed: int) -> Assessment:
         """Compare with the truth: the signs that pass, the wrong labels, and the next year."""
         findings, saved = outcome.read_as(DriftFindings), SavedModel.of(outcome)
-        names, metrics = self.names(count), {}
+        names = self.names(count)
+        metrics: dict[str, float] = {}
         sentences = [
             f"Card payments with {fraud.FRAUD_RATE:.0%} fraud. In truth the link to fraud fades in "
             f"{listed(fraud.PASSING_SIGNS)}, and reverses the next year."

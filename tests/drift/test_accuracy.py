@@ -12,7 +12,7 @@ def accuracy(result, federation, period, **options):
     for site in federation.sites:
         rows = getattr(federation, period)(site)
         predicted = result.predict(rows, site=site, **options)["prediction"]
-        scores.append(np.mean(predicted == rows["label"].astype(str)))
+        scores.append(np.mean(predicted == rows["label"]))
     return np.mean(scores)
 
 
@@ -39,7 +39,7 @@ def test_the_linear_strategy_names_the_spurious_features_and_serves_a_new_site(s
 
     predicted = result.predict(newcomer, reference=federation.future(NEWCOMER))["prediction"]
     # The lasting features alone allow about 82%.
-    assert np.mean(predicted == newcomer["label"].astype(str)) > 0.75
+    assert np.mean(predicted == newcomer["label"]) > 0.75
     assert accuracy(result, federation, "future") > 0.74
     assert len(result.drifting_features) >= 5
     assert all(name.startswith("spurious") for name in result.drifting_features)

@@ -60,6 +60,22 @@ def test_a_single_class_overall_is_refused(train, frames):
         train(LINEAR, {site: rows.assign(label=1) for site, rows in frames.items()})
 
 
+def test_a_quantity_is_refused_as_a_label(train, frames):
+    with pytest.raises(fedapps.InputError, match="cut it into classes"):
+        train(LINEAR, frames, settings={"label": "idle_1"})
+
+
+@pytest.mark.parametrize("classes", [(-1, 1), (False, True), ("007", "010"), ("No", "Yes")])
+def test_predictions_compare_with_the_labels_as_they_were_given(classes, train, frames):
+    for rows in frames.values():
+        rows["label"] = np.where(rows["label"], *classes)
+    rows = frames["site-001"]
+
+    scored = train(LINEAR, frames).predict(rows, site="site-001", predictor="site")
+
+    assert (scored["prediction"] == rows["label"]).mean() > 0.8
+
+
 def test_classes_that_never_meet_at_a_site_are_warned_of(train, frames):
     for number, rows in enumerate(frames.values()):
         rows["label"] = number

@@ -123,6 +123,7 @@ def test_the_threshold_is_chosen_on_the_latest_rows_and_can_be_set(train):
         ("fedcausal-linear", LATER[:3], {"site": "bank-a", "predictor": "adapted"}, "needs 20"),
         ("fedcausal-linear", LATER, {"site": "bank-a", "threshold": 2}, "between 0 and 1"),
         ("fedcausal-linear", np.zeros((2, 12)), {"site": "bank-a"}, "trained on a table"),
+        ("fedcausal-linear", LATER.iloc[0], {"site": "bank-a"}, "A Series cannot be scored"),
         ("fedcausal-linear", "nowhere.csv", {"site": "bank-a"}, "does not exist"),
         ("fedbn", LATER, {"site": "bank-a", "predictor": "adapted"}, "no 'adapted'"),
         ("local", LATER, {"reference": LATER}, "kept its own network"),

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
@@ -68,6 +69,8 @@ class DriftResult(Result):
     ) -> "DataFrame":
         """Return a row for each row of `data`: `prediction`, then `p_<class>` for each class.
 
+        Predictions are integers or booleans if all the classes are, and otherwise text.
+
         Parameters
         ----------
         data
@@ -95,7 +98,7 @@ class DriftResult(Result):
         rows = self._read(data, site)
         probabilities = self._probabilities(classifier, rows.x, predictor)
         chosen = self._decide(probabilities, predictor, threshold)
-        columns: dict[str, Any] = {"prediction": np.array(self.classes)[chosen]}
+        columns: dict[str, Any] = {"prediction": _as_labels(self.classes)[chosen]}
         columns |= {f"p_{name}": p for name, p in zip(self.classes, probabilities.T, strict=True)}
         if rows.files:
             columns["file"] = rows.files
@@ -233,6 +236,15 @@ class DriftResult(Result):
         threshold = threshold or findings.thresholds.get(predictor, findings.thresholds["stable"])
         positive = self.classes.index(findings.positive)
         return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
+
+
+def _as_labels(classes: list[str]) -> NDArray[Any]:
+    """Return the classes as pandas reads such a column, so that predictions compare with it."""
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in classes):
+        return np.array([int(name) for name in classes])
+    if sorted(name.lower() for name in classes) == ["false", "true"]:
+        return np.array([name.lower() == "true" for name in classes])
+    return np.array(classes)
 
 
 def _require_history(rows: int) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fedmethods.drift.recipes import Budget, Losses, Recipe, Upload, Weighting
+from fedmethods.drift.recipes import Budget, Losses, Recipe, Sharing, Upload, Weighting
 from fedmethods.errors import InputError
 from fedmethods.protocol.drift.settings import DriftSettings
 from fedmethods.protocol.messages import Release
@@ -29,7 +29,7 @@ def recipe_of(settings: Settings) -> Recipe:
 
     match settings.strategy:
         case "fedcausal-dyn":
-            sharing = "all" if drift.average_encoder else "classifier"
+            sharing: Sharing = "all" if drift.average_encoder else "classifier"
             weighting = _weighting(drift, "accuracy")
             return Recipe(sharing, every_loss, mixed_by("learned-mask"), weighting)
         case "fedcausal-dyn-plus":
