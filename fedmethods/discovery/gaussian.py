@@ -51,13 +51,14 @@ def _slices(table: Floats) -> Iterator[Floats]:
 
 def _fit_varying(table: Floats) -> tuple[Floats, Floats]:
     count = len(table)
-    means = table.mean(axis=0)
+    means: Floats = table.mean(axis=0)
     if not np.isnan(means).any():
         scatter = sum(_scatter(rows - means) for rows in _slices(table))
         return means, np.asarray(scatter) / (count - 1)
 
-    observed = sum((~np.isnan(rows)).sum(axis=0) for rows in _slices(table))
-    means = sum(np.nansum(rows, axis=0) for rows in _slices(table)) / observed
+    seen = ~np.isnan(table)
+    observed = seen.sum(axis=0)
+    means = table.sum(axis=0, where=seen) / observed
     variances = sum(np.nansum((rows - means) ** 2, axis=0) for rows in _slices(table)) / observed
     covariance = np.diag(variances)
     units = np.sqrt(np.outer(variances, variances))

@@ -73,7 +73,7 @@ def summarise(values: Floats, layout: Layout, scale: Scale | None = None) -> Mom
     means, covariance = fit_gaussian(expand(values, layout, scale))
     freedom = (np.diag(covariance)[layout.starts] > 0).astype(np.int64)
     for variable in np.flatnonzero(layout.levels):
-        freedom[variable] = max(np.count_nonzero(level_counts(values[:, variable])) - 1, 0)
+        freedom[variable] = max(int(np.count_nonzero(level_counts(values[:, variable]))) - 1, 0)
     observed = 1 - np.isnan(values).mean(axis=0)
     # An edge is judged on the rows that show both its ends.
     effective_rows = len(values) * float(observed.mean()) ** 2
@@ -127,4 +127,4 @@ def _is_mostly_one_value(cells: Floats) -> bool:
     if not len(seen):
         return True
     median = np.partition(seen, len(seen) // 2)[len(seen) // 2]
-    return 2 * np.count_nonzero(seen == median) > len(seen)
+    return 2 * int(np.count_nonzero(seen == median)) > len(seen)

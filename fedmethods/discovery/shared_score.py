@@ -219,4 +219,4 @@ def _log_determinant(matrices: Floats) -> Floats:
 
 
 def _invert(matrices: Floats) -> Floats:
-    return 1 / matrices if matrices.shape[-1] == 1 else np.linalg.inv(matrices)
+    return 1 / matrices if matrices.shape[-1] == 1 else np.asarray(np.linalg.inv(matrices))

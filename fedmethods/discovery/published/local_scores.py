@@ -44,8 +44,10 @@ def _log_likelihood(codes: Ints, variables: Sequence[int]) -> float:
     """Return the log likelihood of some columns under their own joint frequencies."""
     cells = np.zeros(len(codes), dtype=np.int64)
     for variable in variables:
-        # Numbering only the combinations that occur keeps the numbers below the row count.
-        combined = cells * (codes[:, variable].max() + 1) + codes[:, variable]
-        cells = np.unique(combined, return_inverse=True)[1]
+        cells = cells * (codes[:, variable].max() + 1) + codes[:, variable]
+        if cells.max() >= len(codes):
+            # Numbering only the combinations that occur keeps the table no longer than the data.
+            cells = np.unique(cells, return_inverse=True)[1]
     counts = np.bincount(cells)
+    counts = counts[counts > 0]
     return float(counts @ np.log(counts / len(codes)))

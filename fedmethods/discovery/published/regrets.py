@@ -5,6 +5,7 @@ The regret of a DAG is a sum over its families, so a site answers for families, 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -38,10 +39,16 @@ def fit_local_model(graph: Bools, bic: Scorer, knowledge: Knowledge, seed: int) 
     """
     possible = graph | (graph & knowledge.fixed.T).T
     masks = parent_masks(possible)
-    table = ScoreTable(len(graph), bic)
-    inside = Knowledge(required=np.zeros_like(possible), forbidden=~possible)
+
+    def bic_inside(families: Sequence[Family]) -> Floats:
+        inside = np.array([not parents & ~masks[child] for child, parents in families])
+        scores = np.full(len(families), -np.inf)
+        scores[inside] = bic(list(compress(families, inside)))
+        return scores
+
+    table = ScoreTable(len(graph), bic_inside)
     options = SearchOptions(seed, shortlist=lambda family: masks[family[0]])
-    best = search_dag(table, inside, options)
+    best = search_dag(table, Knowledge.none(len(graph)), options)
     return LocalModel(possible, np.array([table.scores[j][mask] for j, mask in enumerate(best)]))
 
 
