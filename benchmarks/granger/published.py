@@ -19,7 +19,7 @@ from simulations.granger.tables import site_tables
 _METHODS: dict[str, tuple[str, Options]] = {
     "fedgc-vanilla": ("fedgc-vanilla", {}),
     "fedgc": ("fedgc", {}),
-    "fedgc, step 0.0005, 60,000 steps": ("fedgc", {"step-size": 0.0005, "steps": 60_000}),
+    "fedgc, step size 0.0005": ("fedgc", {"step-size": 0.0005, "steps": 40_000}),
     "fedgc-plus": ("fedgc-plus", {}),
 }
 

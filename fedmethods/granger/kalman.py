@@ -11,10 +11,10 @@ from scipy import linalg
 from fedmethods.arrays import Floats, Ints
 from fedmethods.granger.lagged import history_depth
 
-_EM_STEPS = 20
-# The first guess gives each sensor at least this much noise. EM could never leave zero.
-_FIRST_NOISE = 0.1
-_LEAST_NOISE = 1e-4
+# A sensor that is itself a state leaves no residual, but it is noisy all the same.
+_LEAST_NOISE = 0.1
+# Keeps the Riccati equation solvable for a state that its past predicts exactly.
+_LEAST_PUSH = 1e-4
 _FORGOTTEN = 1e-14
 
 
@@ -28,23 +28,15 @@ class SiteModel:
     sensor_noise: Floats
 
 
-@dataclass(frozen=True)
-class _SteadyState:
-    gain: Floats
-    predicted: Floats
-    filtered: Floats
-
-
-def _steady_state(model: SiteModel) -> _SteadyState:
+def _steady_gain(model: SiteModel) -> Floats:
     a, c, r = model.transition, model.observation, np.diag(model.sensor_noise)
     predicted = linalg.solve_discrete_are(a.T, c.T, model.process_noise, r)
-    gain = np.linalg.solve(c @ predicted @ c.T + r, c @ predicted).T
-    return _SteadyState(gain, predicted, predicted - gain @ c @ predicted)
+    return np.linalg.solve(c @ predicted @ c.T + r, c @ predicted).T
 
 
 def filtered_states(model: SiteModel, rows: Floats) -> Floats:
     """Return h[t] = E[x[t] | y up to t] under the steady-state gain. It starts anew after a gap."""
-    gain = _steady_state(model).gain
+    gain = _steady_gain(model)
     carry = model.transition - gain @ model.observation @ model.transition
     return _recur(carry, rows @ gain.T)
 
@@ -66,42 +58,18 @@ def _recur(carry: Floats, inputs: Floats) -> Floats:
 
 
 def identify(rows: Floats, directions: Floats) -> SiteModel:
-    """Fit a model to standardised rows by EM, starting from the states ``rows @ directions``."""
-    present = ~np.isnan(rows[:, 0])
-    order = directions.shape[1]
-    none = np.zeros((order, order))
-    model = _maximise(rows, rows @ directions, none, none, _FIRST_NOISE)
-    for _ in range(_EM_STEPS):
-        steady = _steady_state(model)
-        back = np.linalg.solve(steady.predicted, model.transition @ steady.filtered).T
-        filtered = filtered_states(model, rows)
-        # The Rauch–Tung–Striebel smoother, which at the end of a run is the filter itself.
-        continues = np.append(present[1:], False)[:, None]
-        inputs = filtered - continues * (filtered @ (back @ model.transition).T)
-        smoothed = _recur(back, inputs[::-1])[::-1]
-        error = linalg.solve_discrete_lyapunov(
-            back, steady.filtered - back @ steady.predicted @ back.T
-        )
-        model = _maximise(rows, smoothed, error, error @ back.T, _LEAST_NOISE)
-    return model
+    """Fit a model to standardised rows by two regressions on the states ``rows @ directions``.
 
-
-def _maximise(
-    rows: Floats, states: Floats, error: Floats, lagged_error: Floats, least_noise: float
-) -> SiteModel:
-    """Return the likeliest model, given state estimates and the covariances of their errors."""
+    This is not the likeliest model, on purpose. FedGC learns from what a site's filter misses. A
+    filter tuned to the site's own readings absorbs the other sites' influence, and leaves θ at 0.
+    """
     steps = np.flatnonzero(history_depth(~np.isnan(rows[:, 0]), 1) == 1)
-    y, now, before = rows[steps], states[steps], states[steps - 1]
-    count = len(steps)
-    second = now.T @ now / count + error
-    lagged = now.T @ before / count + lagged_error
-    transition = np.linalg.solve(before.T @ before / count + error, lagged.T).T
-    process = second - transition @ lagged.T
-    seen = y.T @ now / count
-    observation = np.linalg.solve(second, seen.T).T
-    unexplained = np.mean(y**2, axis=0) - np.sum(observation * seen, axis=1)
-    process = (process + process.T) / 2 + _LEAST_NOISE * np.eye(len(process))
-    return SiteModel(transition, observation, process, np.maximum(unexplained, least_noise))
+    readings, now, before = rows[steps], rows[steps] @ directions, rows[steps - 1] @ directions
+    transition, observation = np.linalg.lstsq(before, now)[0].T, np.linalg.lstsq(now, readings)[0].T
+    pushes = now - before @ transition.T
+    unexplained = np.mean((readings - now @ observation.T) ** 2, axis=0)
+    process_noise = pushes.T @ pushes / len(steps) + _LEAST_PUSH * np.eye(len(transition))
+    return SiteModel(transition, observation, process_noise, np.maximum(unexplained, _LEAST_NOISE))
 
 
 def defect(model: SiteModel) -> str | None:
@@ -112,7 +80,7 @@ def defect(model: SiteModel) -> str | None:
     if not np.any(model.observation @ model.transition):
         return "`observation` times `transition` is zero, so the model predicts nothing"
     try:
-        _steady_state(model)
+        _steady_gain(model)
     except (ValueError, np.linalg.LinAlgError):
         return "it has an unstable state that no sensor sees, so its Kalman filter cannot settle"
     return None

@@ -18,7 +18,7 @@ from fedmethods.granger.baseline import early_rows
 from fedmethods.granger.lagged import Layout, Moments, Series, history_depth
 from fedmethods.granger.same_step import SameStep, copied_signals, same_step_dependence
 from fedmethods.granger.states import FEWEST_ROWS, ROWS_PER_REGRESSOR
-from fedmethods.granger.wald import BlockTests, block_tests
+from fedmethods.granger.wald import BlockTests, block_tests, last_lag_p_values
 
 _DEFAULT_MAX_LAG = 4
 # The chance of taking a longer lag than there is, shared among all blocks and lags.
@@ -68,17 +68,22 @@ class Network:
         """Test each pair. `removed` counts the regressors that each site took out beforehand."""
         share = np.maximum.outer(removed, removed) / self.series.length
         discount = np.maximum(1 - 2 * share, 0.0)
-        return block_tests(self.series, self.weights, self.fit, self.noise, discount=discount)
+        lagged = slice(self.layout.size, self.layout.size + len(self.fit.gram))
+        past = self.plain.matrix[lagged, lagged]
+        return block_tests(
+            self.series, self.weights, self.fit, self.noise, past=past, discount=discount
+        )
 
     def same_step(self) -> SameStep:
         """Measure what the sites share within one step."""
         return same_step_dependence(self.plain, self.layout)
 
-    def strongest_lags(self) -> Ints:
-        """Return for each [target, source] pair the lag with the largest coefficients."""
+    def clearest_lags(self, standard_errors: Floats) -> Ints:
+        """Return for each [target, source] pair the lag whose coefficients stand out most."""
         size = self.layout.size
         membership = np.eye(len(self.layout.orders))[self.layout.owner]
-        squares = self.fit.coefficients.reshape(size, -1, size).transpose(1, 0, 2) ** 2
+        ratios = self.fit.coefficients / standard_errors
+        squares = ratios.reshape(size, -1, size).transpose(1, 0, 2) ** 2
         return np.asarray(1 + (membership.T @ squares @ membership).argmax(axis=0))
 
     def early_coefficients(self) -> Floats:
@@ -105,7 +110,7 @@ def fit_network(states: Sequence[Floats], max_lag: int, rng: np.random.Generator
     def leaves_out_a_lag(lags: int, noise: Noise) -> bool:
         for longer in range(lags + 1, max_lag + 1):
             fit = corrected_fit(moments[longer], noise.covariance)
-            p_value = block_tests(series, weights, fit, noise, last_lag_only=True).p_value
+            p_value = last_lag_p_values(series, weights, fit, noise)
             if np.any(p_value < _LAG_LEVEL / (p_value.size * (max_lag - 1))):
                 return True
         return False

@@ -24,15 +24,19 @@ _LEAST_LONG_RUN_SHARE = 0.1
 _FEWEST_DEGREES = 2
 # Sites go into one matrix product until it has this many columns, which bounds memory.
 _BATCH_COLUMNS = 2048
-NORMAL_95 = 1.959964
+_INTERVAL_TAIL = 0.025
+NORMAL_95 = float(special.ndtri(1 - _INTERVAL_TAIL))
+_TINY = 1e-300
 
 
 @dataclass(frozen=True)
 class BlockTests:
     """For each [target, source] pair of sites: the test, and the size of the block.
 
-    `p_value` is NaN where the rows are too few for the block. `strength` is the block's Frobenius
-    norm, with a 95% interval. `standard_errors` has the shape of the tested coefficients.
+    `p_value` is NaN where the rows are too few for the block. `strength` is the root of the
+    variance that the block passes from the source's past into the target's states, with a 95%
+    interval. At one lag that is the block's Frobenius norm, as states are white. Over several it
+    ignores large coefficients that cancel. `standard_errors` has the shape of the coefficients.
     """
 
     p_value: Floats
@@ -42,50 +46,83 @@ class BlockTests:
     standard_errors: Floats
 
 
-def block_tests(
-    series: Series,
-    weights: Floats,
-    fit: Fit,
-    noise: Noise,
-    *,
-    last_lag_only: bool = False,
-    discount: Floats | None = None,
-) -> BlockTests:
-    """Test every block of the fit against zero, over all its lags or over the last.
+@dataclass(frozen=True)
+class _Blocks:
+    """Blocks of one shape: `values[target, source]` is a flattened block of the coefficients."""
 
-    `discount[target, source]` multiplies the statistic, to pay for regressors that the sites
-    removed beforehand.
+    targets: Ints
+    sources: Ints
+    rows: Ints
+    columns: Ints
+    values: Floats
+    covariance: Floats
+
+    @property
+    def pairs(self) -> tuple[Ints, Ints]:
+        return self.targets[:, None], self.sources[None, :]
+
+    def statistics(self) -> Floats:
+        return np.asarray(np.sum(self.values * _solve(self.covariance, self.values), axis=-1))
+
+
+def block_tests(
+    series: Series, weights: Floats, fit: Fit, noise: Noise, *, past: Floats, discount: Floats
+) -> BlockTests:
+    """Test every block of the fit against zero, over all its lags.
+
+    `past` is the unweighted covariance of z. `discount[target, source]` multiplies the statistic,
+    to pay for regressors that the sites removed beforehand.
     """
+    p_value, strength, low, high = np.empty((4, *discount.shape))
+    errors = np.empty_like(fit.coefficients)
+    for blocks in _blocks(series, weights, fit, noise, first=0):
+        at, rows, columns = blocks.pairs, blocks.rows, blocks.columns
+        p_value[at] = _hotelling(blocks.statistics() * discount[at], blocks.values.shape[-1], fit)
+        roots = np.linalg.cholesky(past[columns[:, :, None], columns[:, None, :]])
+        scaling = np.kron(np.eye(rows.shape[1]), roots.mT)
+        strength[at], low[at], high[at] = _norm_interval(
+            (scaling @ blocks.values[..., None])[..., 0], scaling @ blocks.covariance @ scaling.mT
+        )
+        entries = rows[:, None, :, None], columns[None, :, None, :]
+        variances = np.einsum("mnqq->mnq", blocks.covariance)
+        errors[entries] = np.sqrt(variances).reshape(len(rows), len(columns), rows.shape[1], -1)
+    return BlockTests(p_value, strength, low, high, errors)
+
+
+def last_lag_p_values(series: Series, weights: Floats, fit: Fit, noise: Noise) -> Floats:
+    """Return the p-value of each [target, source] block of the fit's last lag alone."""
+    sites = len(series.layout.orders)
+    p_value = np.empty((sites, sites))
+    for blocks in _blocks(series, weights, fit, noise, first=len(fit.gram) - series.layout.size):
+        p_value[blocks.pairs] = _hotelling(blocks.statistics(), blocks.values.shape[-1], fit)
+    return p_value
+
+
+def _blocks(
+    series: Series, weights: Floats, fit: Fit, noise: Noise, first: int
+) -> Iterator[_Blocks]:
+    """Yield every block of the coefficients from column `first` on, with its covariance."""
     layout = series.layout
-    first = layout.size * (fit.lags - 1) if last_lag_only else 0
     residuals, regressors = _score_factors(series, weights, fit, first)
     valid = series.depth >= fit.lags
     overlaps = [int(np.sum(valid[lag:] & valid[:-lag])) for lag in range(1, fit.lags + 1)]
     passing = fit
-    if last_lag_only:
+    if first:
         # If the last lag is empty, no error of R passes through it. Counting one would grow the
         # variance with the very coefficients under test, and hide a strong slow link.
         passing = replace(fit, coefficients=fit.coefficients * (np.arange(len(fit.gram)) < first))
-    freedom = (fit.rows - len(fit.gram)) / (1 + 2 * fit.lags)
-
-    p_value, strength, low, high = np.empty((4, len(layout.orders), len(layout.orders)))
-    errors = np.empty((layout.size, len(regressors)))
-    for sources, columns in _batches(layout, len(regressors) // layout.size):
+    for sources, places in _batches(layout, len(regressors) // layout.size):
+        columns = first + places
         for targets, rows in _batches(layout, 1):
-            covariance = _score_covariance(residuals[rows], regressors[columns], fit.rows, overlaps)
-            covariance += _noise_covariance(passing, noise, rows, first + columns)
-            entries = rows[:, None, :, None], columns[None, :, None, :]
-            block = fit.coefficients[:, first:][entries]
-            values = block.reshape(len(targets), len(sources), -1)
-            pairs = np.ix_(targets, sources)
-            solved = np.linalg.solve(covariance, values[..., None])[..., 0]
-            statistic = np.sum(values * solved, axis=-1)
-            if discount is not None:
-                statistic *= discount[pairs]
-            p_value[pairs] = _hotelling(statistic, values.shape[-1], freedom)
-            strength[pairs], low[pairs], high[pairs] = _norm_interval(values, covariance)
-            errors[entries] = np.sqrt(np.einsum("mnqq->mnq", covariance)).reshape(block.shape)
-    return BlockTests(p_value, strength, low, high, errors)
+            covariance = _score_covariance(residuals[rows], regressors[places], fit.rows, overlaps)
+            covariance += _noise_covariance(passing, noise, rows, columns)
+            values = fit.coefficients[rows[:, None, :, None], columns[None, :, None, :]]
+            flat = values.reshape(len(targets), len(sources), -1)
+            yield _Blocks(targets, sources, rows, columns, flat, covariance)
+
+
+def _solve(matrices: Floats, vectors: Floats) -> Floats:
+    return np.linalg.solve(matrices, vectors[..., None])[..., 0]
 
 
 def _score_factors(series: Series, weights: Floats, fit: Fit, first: int) -> tuple[Floats, Floats]:
@@ -170,8 +207,9 @@ def _noise_covariance(fit: Fit, noise: Noise, rows: Ints, columns: Ints) -> Floa
     return np.array(added)
 
 
-def _hotelling(statistic: Floats, entries: int, freedom: float) -> Floats:
-    """Return p-values that allow for the covariance having only `freedom` degrees of freedom."""
+def _hotelling(statistic: Floats, entries: int, fit: Fit) -> Floats:
+    """Return p-values that allow for the covariance being an estimate, from 2L + 1 lagged sums."""
+    freedom = (fit.rows - len(fit.gram)) / (1 + 2 * fit.lags)
     left = freedom - entries + 1
     if left < _FEWEST_DEGREES:
         return np.full_like(statistic, np.nan)
@@ -182,15 +220,21 @@ def _norm_interval(values: Floats, covariance: Floats) -> tuple[Floats, Floats, 
     """Return the norm of each block and a 95% interval for it.
 
     Error along the block moves the norm either way. Error across it can only add, so the
-    interval reaches further down by what that adds on average.
+    interval reaches further down by what that adds on average. Where a few entries are very
+    uncertain that would reach zero even for a clear link, and a second bound is the better one:
+    the norm is at least the block's extent in its most certain direction, by Scheffé's method.
     """
     norm = np.linalg.norm(values, axis=-1)
-    direction = values / np.maximum(norm, 1e-300)[..., None]
+    direction = values / np.maximum(norm, _TINY)[..., None]
     along = np.einsum("mnp,mnpq,mnq->mn", direction, covariance, direction)
     across = np.trace(covariance, axis1=2, axis2=3) - along
     reach = NORMAL_95 * np.sqrt(along)
     low = np.sqrt(np.maximum(norm**2 - across, 0)) - reach
-    return norm, np.maximum(low, 0), norm + reach
+    surest = _solve(covariance, values)
+    statistic = np.sum(values * surest, axis=-1)
+    sure = statistic - np.sqrt(statistic * special.chdtri(values.shape[-1], _INTERVAL_TAIL))
+    extent = sure / np.maximum(np.linalg.norm(surest, axis=-1), _TINY)
+    return norm, np.maximum(np.maximum(low, extent), 0), norm + reach
 
 
 def q_values(p_values: Floats) -> Floats:

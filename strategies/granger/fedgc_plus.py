@@ -131,7 +131,7 @@ def _baseline_states(reply: States) -> Floats:
 
 def _pair_tests(names: Sequence[str], network: Network, blocks: BlockTests) -> Iterator[PairTest]:
     p_values = np.where(np.eye(len(names), dtype=bool), np.nan, blocks.p_value)
-    adjusted, lags = q_values(p_values), network.strongest_lags()
+    adjusted, lags = q_values(p_values), network.clearest_lags(blocks.standard_errors)
     for target, source in permutations(range(len(names)), 2):
         at = target, source
         if np.isnan(p_values[at]):

@@ -117,7 +117,10 @@ def test_all_pairs_at_once_equal_each_pair_by_itself(gappy, last_lag_only):
         nudge[a, b] = nudge[b, a] = 1
         slopes.append(passing @ np.kron(np.eye(LAGS), nudge) @ fit.corrected_inverse)
 
-    tests = wald.block_tests(series, weights, fit, noise, last_lag_only=last_lag_only)
+    tests = wald.block_tests(series, weights, fit, noise, past=fit.gram, discount=np.ones((3, 3)))
+    p_values = (
+        wald.last_lag_p_values(series, weights, fit, noise) if last_lag_only else tests.p_value
+    )
 
     for target, source in product(range(3), repeat=2):
         own = series.layout.blocks[target]
@@ -139,7 +142,13 @@ def test_all_pairs_at_once_equal_each_pair_by_itself(gappy, last_lag_only):
             statistic / len(block) / (freedom + len(block) - 1), len(block), freedom
         )
         # The fast form centres after summing, which differs by a few rows at the ends of runs.
-        assert np.log(tests.p_value[target, source]) == pytest.approx(np.log(expected), rel=0.01)
+        assert np.log(p_values[target, source]) == pytest.approx(np.log(expected), rel=0.01)
+        if not last_lag_only:
+            passed_on = past[:, columns] @ fit.coefficients[own][:, columns].T
+            strength = np.sqrt(np.nanmean(passed_on**2, axis=0).sum())
+            assert tests.strength[target, source] == pytest.approx(strength)
+            errors = tests.standard_errors[own][:, columns].ravel()
+            np.testing.assert_allclose(errors, np.sqrt(np.diag(covariance)), rtol=0.01)
 
 
 def test_q_values_are_those_of_scipy_over_the_tested_pairs():

@@ -37,7 +37,7 @@ def true_model(case, site):
 
 
 def test_fedgc_scatters_about_the_estimate_of_fedgc_vanilla_as_far_as_it_predicts(case):
-    replayed = run("fedgc", case.tables(), steps=5000)
+    replayed = run("fedgc", case.tables(), **{"steps": 5000, "step-size": 0.005})
     batched = run("fedgc-vanilla", case.tables(), rounds=30)
 
     squared_distance = np.sum((coefficients(replayed) - coefficients(batched)) ** 2)

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
     from matplotlib.figure import Figure as Plot
 
-_SAME_STEP_LINES_PER_SITE = 2
+# More arrows than this are a tangle in which none can be followed.
+MOST_ARROWS = 80
+_MOST_DASHED_LINES = 20
 _SITES_IN_COLOUR = 5
 _LONGEST_LABEL = 24
 _FINE_TICKS = (0, 0.5, 1, 2, 5, 10, 20, 50, 100)
@@ -31,6 +33,7 @@ def _label(name: str) -> str:
 def site_graph(sites: Sequence[str], findings: GrangerFindings) -> str:
     """Draw the edges, and the strongest same-step pairs that have none."""
     strongest = max((edge.strength or 0.0 for edge in findings.edges), default=0.0) or 1.0
+    drawn = sorted(findings.edges, key=lambda edge: -(edge.strength or 0.0))
     links = [
         Link(
             edge.source,
@@ -38,12 +41,12 @@ def site_graph(sites: Sequence[str], findings: GrangerFindings) -> str:
             width=1 + 2.5 * (edge.strength or 0.0) / strongest,
             note=f"{edge.source} → {edge.target}: strength {edge.strength:.3g}",
         )
-        for edge in findings.edges
+        for edge in drawn[:MOST_ARROWS]
     ]
     joined = {frozenset((link.source, link.target)) for link in links}
     links += [
         Link(*pair.sites, directed=False, dashed=True, colour=PALETTE[1])
-        for pair in findings.same_step[: _SAME_STEP_LINES_PER_SITE * len(sites)]
+        for pair in findings.same_step[:_MOST_DASHED_LINES]
         if frozenset(pair.sites) not in joined
     ]
     return graph_svg(sites, links)

@@ -48,12 +48,7 @@ def granger_story(findings: GrangerFindings, record: RunRecord, notes: Sequence[
     """Return the answer, its evidence and its limits. `notes` name sensors, if any are known."""
     settings = record.settings["granger"]
     sites = record.sites
-    graph = Figure(
-        "graph",
-        "An arrow runs from the site that drives to the site that follows. A thicker one is "
-        "stronger." + (" A dashed line joins sites that move together." * bool(findings.same_step)),
-        partial(figures.site_graph, sites, findings),
-    )
+    graph = Figure("graph", _graph_caption(findings), partial(figures.site_graph, sites, findings))
     strengths = Figure(
         "strengths",
         "The strength of every ordered pair. A dot marks a link, and a cross a pair that could "
@@ -92,6 +87,18 @@ def _headline(findings: GrangerFindings, record: RunRecord) -> str:
     return f"{text}."
 
 
+def _graph_caption(findings: GrangerFindings) -> str:
+    caption = "No site was found to drive another."
+    if findings.edges:
+        caption = "An arrow runs from the site that drives to the one that follows."
+        caption += " A thicker one is stronger."
+    if len(findings.edges) > figures.MOST_ARROWS:
+        caption += f" Only the {figures.MOST_ARROWS} strongest links are drawn; the table has all."
+    if findings.same_step:
+        caption += " A dashed line joins sites that move together within one step."
+    return caption
+
+
 def _q_text(q_value: float | None) -> str:
     if q_value is not None and q_value < _SMALLEST_Q_SHOWN:
         return f"< {_SMALLEST_Q_SHOWN:g}"
@@ -116,7 +123,7 @@ def _edge_table(findings: GrangerFindings) -> Iterator[Table]:
     )
     if first.interval is not None:
         header += ["95% interval", "delay"]
-        legend += " The delay is the lag at which the link is strongest."
+        legend += " The delay is the lag at which the link is clearest."
     if first.q_value is not None:
         header += ["q-value"]
         legend += " Of all links with this q-value or a smaller one, about that share is false."
@@ -124,7 +131,7 @@ def _edge_table(findings: GrangerFindings) -> Iterator[Table]:
     def cells(edge: PairTest) -> Iterator[Cell]:
         yield from (edge.source, edge.target, edge.strength)
         if edge.interval is not None:
-            yield "{:.2f} to {:.2f}".format(*edge.interval)
+            yield "{:.2g} to {:.2g}".format(*edge.interval)
             yield _steps_text(edge.lag or 1, findings.time_axis)
         if edge.q_value is not None:
             yield _q_text(edge.q_value)

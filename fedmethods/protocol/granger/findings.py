@@ -26,11 +26,12 @@ class PairTest:
     Attributes
     ----------
     strength
-        The Frobenius norm of the coefficients from the source's states to the target's.
+        The standard deviation that the source's past passes into the target's states. For the
+        published methods, the Frobenius norm of the block of Â.
     interval
         A 95% interval for the strength.
     lag
-        The delay, in steps, with the largest coefficients.
+        The delay, in steps, whose coefficients stand out most from their errors.
     untestable
         Why the pair could not be tested. That is not the same as having no effect.
     """
