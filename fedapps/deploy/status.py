@@ -47,11 +47,17 @@ def coordinator_status(coordinator: Coordinator) -> Status:
     try:
         status.problems += filter(None, [coordinator.certificate_warning()])
         with roster.connected(coordinator) as control:
-            status.sites = [_site_row(node) for node in control.nodes()]
+            nodes = control.nodes()
             unfinished = [str(run.id) for run in control.runs() if not run.outcome]
         status.facts["Runs in progress"] = ", ".join(unfinished) or "none"
     except FedappsError as error:
         status.problems.append(str(error))
+        return status
+    status.sites = [_site_row(node) for node in nodes]
+    if away := [node.name for node in nodes if node.is_enrolled and node.status != "online"]:
+        status.problems.append(
+            f"Not connected: {', '.join(away)}. `fedapps site status` at a site says why."
+        )
     return status
 
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -76,11 +76,24 @@ class _NodeLog:
     refused: bool = False
 
     def relay(self, output: IO[bytes]) -> None:
+        # A refusal fills twenty lines on every attempt, and is reported in plainer words instead.
+        held_back = b""
         for line in output:
             self.connected |= b"SuperNode ID:" in line
             self.refused |= b"[code: 2004]" in line  # FLEET_NODE_ACTIVATION_FAILED
-            sys.stderr.buffer.write(line)
-            sys.stderr.buffer.flush()
+            held_back += line
+            if self.connected:
+                _show(held_back)
+                held_back = b""
+        if not self.refused:
+            _show(held_back)
+
+
+def _show(output: bytes) -> None:
+    # If the terminal is gone, the node's output must still be read, or the node would block.
+    with suppress(OSError):
+        sys.stderr.buffer.write(output)
+        sys.stderr.buffer.flush()
 
 
 def _run_node(
@@ -102,7 +115,7 @@ def _run_node(
             relay.join(_POLL_SECONDS)
         if log.connected:
             report(CONNECTED)
-            runner = [sys.executable, "-P", "-m", "fedapps.deploy.installed_only"]
+            runner = _python_module("fedapps.deploy.installed_only")
             tasks = stack.enter_context(start([*runner, f"{LOOPBACK}:{port}", secret], grace=0))
             while node.poll() is None and tasks.poll() is None:
                 time.sleep(_POLL_SECONDS)
@@ -117,13 +130,17 @@ def _supernode_command(
     # As a file, because Flower's inline form cannot hold every path.
     write_whole(node_config, tomli_w.dumps({"site-file": str(site.file)}))
     return [
-        "flower-supernode",
+        *_python_module("fedapps.deploy.exiting_node"),
         *("--superlink", invitation.address, "--root-certificates", trusted),
         *("--auth-supernode-private-key", site.key_file),
         *("--node-config", node_config),
         *("--host", LOOPBACK, "--port", str(port)),
         *("--isolation", "process", "--superexec-auth-secret-file", secret),
     ]
+
+
+def _python_module(name: str) -> list[str]:
+    return [sys.executable, "-P", "-m", name]
 
 
 def _why_it_ended(site: SiteFolder, log: _NodeLog) -> str:

@@ -42,6 +42,7 @@ class Run:
 
     id: int
     submitted: datetime
+    is_pending: bool
     outcome: str
     details: str
 
@@ -124,6 +125,7 @@ class Control:
             Run(
                 id=run.run_id,
                 submitted=datetime.fromisoformat(run.pending_at),
+                is_pending=run.status.status == "pending",
                 outcome=run.status.sub_status,
                 details=run.status.details,
             )

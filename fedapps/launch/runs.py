@@ -14,6 +14,7 @@ COMPONENTS = {"serverapp": "fedapps.server:app", "clientapp": "fedapps.client:ap
 
 _EVENT_SECONDS = 0.1
 _STATUS_SECONDS = 5.0  # Each question costs the SuperLink two lines of its log.
+_PENDING_SECONDS = 300.0  # A working SuperLink starts a run within seconds.
 _LOG_LINES_SHOWN = 40
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -58,6 +59,7 @@ def last_lines(log: str) -> str:
 
 def _follow(control: Control, run_id: int, events: EventReader) -> Run | None:
     """Wait for the ServerApp's last word, or return the run if it ended without one."""
+    pending_deadline = time.monotonic() + _PENDING_SECONDS
     while not _last_word_within(_STATUS_SECONDS, events):
         try:
             (run,) = control.runs(run_id)
@@ -70,6 +72,11 @@ def _follow(control: Control, run_id: int, events: EventReader) -> Run | None:
             ) from error
         if run.outcome and not _last_word_within(0, events):
             return run
+        if run.is_pending and time.monotonic() > pending_deadline:
+            raise FedappsError(
+                f"The SuperLink at {control.address} took the run but never started it. Its "
+                "flower-superexec process is not working: restart the SuperLink."
+            )
     return None
 
 
