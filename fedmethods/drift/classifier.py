@@ -50,14 +50,18 @@ class Outputs:
     Attributes
     ----------
     features
-        What the site's head and the adaptation see: G's output beside the unfiltered input.
-    network
-        The network's probabilities, if there is one.
+        What the site's head sees: G's output, the unfiltered input, or the two side by side.
+    network, logits
+        If there is a network, its probabilities, and its logits without the site's prior.
+    inputs_from
+        Where the input begins in `features`, if G's output comes before it.
     """
 
     features: Floats
-    network: Floats | None
     stable: Floats
+    network: Floats | None = None
+    logits: Floats | None = None
+    inputs_from: int = 0
 
     def site(self, profile: Profile) -> Floats:
         """Return the site predictor's probabilities. Without a head it is the stable one."""
@@ -67,7 +71,13 @@ class Outputs:
 
     def adapted(self, pooled: Gaussians) -> Floats:
         """Return the adapted predictor's probabilities, which depend on the whole batch."""
-        return adapt(self.features, self.stable, pooled)
+        if not self.inputs_from or self.logits is None:
+            return adapt(self.features, self.stable, pooled)
+        # G's output is far from Gaussian, and a rare class would wander off into its tails. So the
+        # mixture is fitted to the input, and the network speaks through its logits.
+        inputs = slice(self.inputs_from, None)
+        marginal = Gaussians(pooled.means[:, inputs], pooled.covariance[inputs, inputs])
+        return adapt(self.features[:, inputs], self.stable, marginal, self.logits)
 
 
 def _mean_of(linear: Floats, network: Floats | None) -> Floats:
@@ -112,17 +122,17 @@ class Classifier:
         """Run the model on rows that `profile.scaling` has standardised."""
         if self.network is None:
             vectors = as_vectors(scaled)
-            return Outputs(vectors, None, self._linear(vectors))
+            return Outputs(vectors, self._linear(vectors))
         from fedmethods.drift.networks.network import forward
 
         encoded, logits = forward(self.network, self.network_input(scaled), exact=exact)
         network = softmax(logits + self.prior, axis=1)
         # A linear head on thumbnails is far weaker than a network, and would only drag it down.
         if self.stable is None or is_image(scaled):
-            return Outputs(encoded, network, network)
+            return Outputs(encoded, network, network, logits)
         vectors = as_vectors(scaled)
         stable = _mean_of(self._linear(vectors), network)
-        return Outputs(np.hstack([encoded, vectors]), network, stable)
+        return Outputs(np.hstack([encoded, vectors]), stable, network, logits, encoded.shape[1])
 
     def _linear(self, vectors: Floats) -> Floats:
         assert self.stable is not None

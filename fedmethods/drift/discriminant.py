@@ -86,12 +86,13 @@ def site_head(site: Moments, reliability: float, shares: Floats, pooled: Gaussia
     return Gaussians(means, covariance).head()
 
 
-def adapt(x: Floats, start: Floats, pooled: Gaussians) -> Floats:
+def adapt(x: Floats, start: Floats, pooled: Gaussians, evidence: Floats | float = 0.0) -> Floats:
     """Re-estimate class means and shares on the unlabelled batch `x`, and return probabilities.
 
     This is expectation–maximisation for a Gaussian mixture with a fixed covariance, from the
     probabilities `start`. It picks up whatever separates the classes in this batch, the spurious
-    features with their new meaning included.
+    features with their new meaning included. `evidence` (rows, classes) holds log-likelihoods
+    from elsewhere, which are added in every pass.
     """
     precision = np.linalg.inv(pooled.covariance)
     start_shares = start.mean(axis=0)
@@ -101,5 +102,6 @@ def adapt(x: Floats, start: Floats, pooled: Gaussians) -> Floats:
         counts = probabilities.sum(axis=0)
         means = (probabilities.T @ x + PSEUDO_ROWS * expected) / (counts[:, None] + PSEUDO_ROWS)
         shares = np.maximum(counts / len(x), np.finfo(np.float64).tiny)
-        probabilities = _head(means, precision @ means.T).probabilities(x, shares)
+        head = _head(means, precision @ means.T)
+        probabilities = softmax(x @ head.weights + head.bias + np.log(shares) + evidence, axis=1)
     return probabilities
