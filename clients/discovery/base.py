@@ -65,7 +65,7 @@ class DiscoveryClient(Client):
             return self.site.table(Needs(schema=schema)).values
         # The sites agree in all but the order of columns, which is not worth a second reading.
         order = [table.names.index(column.name) for column in schema]
-        return table.values if table.columns == schema else table.values.take(order, axis=1)
+        return table.values if table.columns == schema else table.values[:, order]
 
     def _kept(self, schema: Schema) -> Bools:
         return self.site.cached(

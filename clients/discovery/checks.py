@@ -41,6 +41,7 @@ def check_information(site: Site, schema: Schema, values: Floats) -> None:
     varies = np.fmax.reduce(values) > np.fmin.reduce(values)
     if constant := [c.name for c, moves in zip(schema, varies, strict=True) if not moves]:
         _report(site, f"column {listed(constant)} is constant, so it gains no edge from this site.")
+        site.tell(f"Column {listed(constant)} has one value in every row. Check the export.")
     rare = [
         column.name
         for column, cells in zip(schema, values.T, strict=True)

@@ -14,7 +14,7 @@ from fedmethods.discovery.layout import Layout, expand
 
 # Thresholds on the share of a column's variance that the other columns leave unexplained.
 _EXACT = 1e-9
-_NEARLY_EXACT = 1e-4
+_NEARLY_EXACT = 1e-3
 _FINELY_ROUNDED = 0.01
 _COARSELY_ROUNDED = 0.05
 

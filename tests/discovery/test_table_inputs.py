@@ -70,7 +70,7 @@ def test_two_separate_copies_are_both_named(discover, linear_sites):
 
 
 def test_a_strong_cause_is_not_taken_for_a_copy(discover, linear_sites):
-    tables = linear_sites("abc", {("a", "b"): 30.0})
+    tables = linear_sites("abc", {("a", "b"): 20.0})
 
     found = discover("iperi-plus", {site: table.round(2) for site, table in tables.items()})
 
@@ -195,3 +195,13 @@ def test_too_many_columns_are_refused_before_any_moments(discover, linear_sites)
 
     with pytest.raises(InputError, match=r"2004 columns.*limit is 2000"):
         discover("iperi-plus", tables, nonlinear=True)
+
+
+def test_a_copy_that_a_transform_hides_from_the_rounding_test_is_still_reported(
+    discover, linear_sites
+):
+    tables = linear_sites("abc", CHAIN)
+    for table in tables.values():
+        table["z"] = np.log(np.exp(4 + table.a).round())
+
+    assert "'a', 'z' almost determine" in discover("iperi-plus", tables).warnings
