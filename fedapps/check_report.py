@@ -32,6 +32,8 @@ def site_blocks(site: SiteCheck, study: StudyCheck) -> list[Block]:
             f"Read as {table.read_as}. {counted(table.rows, 'row')} kept, {dropped}.",
             _columns(table, study),
         ]
+    elif site.problem is None:
+        blocks.append("Its arrays or images were read.")
     lists = {
         "Problem": _explained(site.problem),
         "Warnings, which the coordinator would also see": site.warnings,

@@ -18,7 +18,7 @@ Grid: TypeAlias = Sequence[Sequence[str]]
 TOP_ROWS = 100
 """How many rows are looked at to find the header."""
 
-_BODY_ROWS = 15  # Enough of them to tell a column of values from one of words.
+_BODY_ROWS = 9  # Enough of them to tell a column of values from one of words.
 _FULL_SHARE = 0.8  # A header names nearly every column, where a title fills a cell or two.
 _YEAR = re.compile(r"(19|20)[0-9][0-9]")
 _UNIT = re.compile(

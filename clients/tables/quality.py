@@ -35,15 +35,19 @@ def report_blanks(names: Sequence[str], values: Floats, findings: Findings) -> N
 
 def report_repeated_rows(columns: Sequence[Floats], findings: Findings) -> None:
     """Warn of rows that equal another in every column: each counts as fresh evidence."""
-    rows = len(columns[0])
+    rows = repeated = len(columns[0])
     fingerprints = np.zeros(rows, np.uint64)
     pairs_by_chance = rows * (rows - 1) / 2
-    for column in columns:
+    for count, column in enumerate(columns, 1):
         fingerprints = fingerprints * _HASH_MULTIPLIER + pd.util.hash_array(column)
+        # A few columns tell most tables' rows apart, so look after 1, 2, 4, ... of them.
+        if count.bit_count() == 1 or count == len(columns):
+            repeated = rows - len(pd.unique(fingerprints))
+            if not repeated:
+                return
         sample = column[:: rows // _ROWS_SAMPLED + 1]
         shares = np.unique(sample, return_counts=True)[1] / len(sample)
         pairs_by_chance *= float(shares @ shares)
-    repeated = rows - len(pd.unique(fingerprints))
     if repeated > _BEYOND_CHANCE * pairs_by_chance:
         findings.warn(
             f"found {counted(repeated, 'row')} equal to another in every column. Remove any "

@@ -86,8 +86,10 @@ def _observations(sheet: Sheet, plan: ReadPlan, findings: Findings) -> tuple[She
     if plan.private or (needs.scoring and not sheet.typed_by_hand):
         return sheet, 0
     stray = np.zeros_like(empty)
-    if sheet.typed_by_hand and not needs.scoring:
-        stray = stray_rows(sheet, empty, findings)
+    if needs.scoring:
+        stray_rows(sheet, empty, findings, fate="the predictions include")
+    elif sheet.typed_by_hand:
+        stray = stray_rows(sheet, empty, findings, fate="left out")
     if needs.scoring or needs.readings:
         # Between others, an empty row keeps predictions in line with their rows, and is a step
         # in a series that has no time column.

@@ -33,8 +33,8 @@ def empty_rows(sheet: Sheet) -> Bools:
     return empty
 
 
-def stray_rows(sheet: Sheet, empty: Bools, findings: Findings) -> Bools:
-    """Return, and report, the rows that people and exporters add to a table."""
+def stray_rows(sheet: Sheet, empty: Bools, findings: Findings, *, fate: str) -> Bools:
+    """Return the rows that people and exporters add to a table, and report their `fate`."""
     named = [(name, c) for name, c in zip(sheet.header, sheet.columns, strict=True) if name]
     kinds = {
         "repeating the header": _repeated_headers(named),
@@ -46,7 +46,7 @@ def stray_rows(sheet: Sheet, empty: Bools, findings: Findings) -> Bools:
     for kind, rows in kinds.items():
         if rows.any():
             findings.warn(
-                f"left out {counted(rows.sum(), 'row')} {kind}.",
+                f"{fate} {counted(rows.sum(), 'row')} {kind}.",
                 detail=f"the first row {kind} is data row {sheet.columns[0].rows[rows][0]}.",
             )
     return np.asarray(np.logical_or.reduce(list(kinds.values())))

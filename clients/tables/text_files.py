@@ -28,6 +28,9 @@ _FAST_BLANKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", ".
 """The commonest blanks among numbers, which the parser drops so that a column stays numeric."""
 
 _MARKUP = re.compile(r'\s*(<(html|table|!doctype|\?xml)\b|\[?\s*\{\s*("|$))', re.IGNORECASE)
+_FEWEST_TOP_LINES = 25
+_TOP_CHARACTERS = 20_000
+"""Beyond the fewest lines, the sample stops at this size: a wide table shows its dialect early."""
 _LONGEST_CELL = 2**31 - 1
 _BATCH_CELLS = 100_000
 
@@ -79,7 +82,8 @@ class _TextFile:
 
 def _read(source: _TextFile, plan: ReadPlan, findings: Findings) -> Sheet:
     with source.open() as file:
-        lines = list(islice(file, TOP_ROWS + (plan.reading.header_row or 0)))
+        lines = list(islice(file, _FEWEST_TOP_LINES + (plan.reading.header_row or 0)))
+        lines += file.readlines(_TOP_CHARACTERS)[: TOP_ROWS - _FEWEST_TOP_LINES]
     if not any(line.strip() for line in lines):
         raise findings.refusal("the file is empty. Export the table again.")
     if _MARKUP.match(lines[0]):

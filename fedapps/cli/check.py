@@ -48,7 +48,9 @@ def check(
     if not checked.ready:
         unready = listed(site.name for site in checked.sites if not site.ready)
         raise InputError(f"The study would stop at {unready}. The cures are given above.")
-    typer.echo("\nNo problem was found. Nothing has been sent.")
+    remarks = any(site.warnings or site.notes for site in checked.sites)
+    advice = " Read the warnings and notes above first." if remarks else ""
+    typer.echo(f"\nThe study can run.{advice} Nothing has been sent.")
 
 
 def _print(checked: "StudyCheck") -> None:

@@ -107,6 +107,13 @@ def test_a_row_to_score_reads_the_same_alone_as_in_a_batch(read, separator):
     assert_array_equal([score(line)[0] for line in lines], score(*lines))
 
 
+def test_a_total_among_rows_to_score_keeps_its_place_and_is_pointed_out(read):
+    table = read("id,code,dose,weight\n1,a,1.5,70\n2,a,2,80\nTotal,,3.5,150\n", needs=SCORING)
+
+    assert table.rows == 3
+    assert "the predictions include 1 row of totals" in table.warnings[0]
+
+
 def test_rows_to_score_need_every_column_of_the_model(read):
     with pytest.raises(InputError, match="no column 'weight'"):
         read("code,dose\na,1.5\n", needs=SCORING)
