@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 from clients.site import Site
 from fedmethods.errors import InputError
 from fedmethods.protocol.messages import Deliver, Receipt, Release, Reply, Request
-from fedmethods.protocol.outcome import Outcome
 
 F = TypeVar("F", bound=Callable[..., Reply])
 
@@ -44,7 +43,7 @@ class Client:
     @handles(Deliver)
     def keep_result(self, request: Deliver) -> Receipt:
         """Store the run's result, so that the site can read it and predict from it."""
-        self.site.store.save_result(self.site.name, Outcome(request.document, request.arrays))
+        self.site.store.save_result(self.site.name, request.result_file.tobytes(), request.arrays)
         return Receipt()
 
     def handler(self, name: str) -> tuple[type[Request[Any]], Callable[[Any], Reply]]:

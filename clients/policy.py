@@ -87,6 +87,9 @@ class Rules:
             and self._broken_rule(other.name, other.releases, private) is None
         ]
         rule, reason = broken
+        if rule == "releases":
+            for kind in sorted((releases - self.releases) & entry.avoidable.keys()):
+                reason += f" With `{entry.avoidable[kind]}` it releases no `{kind}`."
         if fitting:
             with_privacy = ", with `privacy.epsilon`" if private else ""
             reason += f" It would accept {', '.join(fitting)}{with_privacy}."

@@ -8,17 +8,19 @@ models/<model id>/     result.json, model.npz, site.json, and the handlers' own 
 """
 
 import json
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from filelock import BaseFileLock, FileLock
+from filelock import FileLock
 
 from clients.logbook import Logbook
 from fedmethods.errors import InputError
+from fedmethods.protocol.codec import Arrays
 from fedmethods.protocol.files import load_record, save_record, write_whole
 from fedmethods.protocol.names import is_model_id
-from fedmethods.protocol.outcome import Outcome
+from fedmethods.protocol.outcome import write_outcome
 
 T = TypeVar("T")
 
@@ -47,11 +49,11 @@ class ModelPart:
         """Forget what was kept under `name`."""
         (self.folder / f"{name}.npz").unlink(missing_ok=True)
 
-    def save_result(self, site: str, outcome: Outcome) -> None:
+    def save_result(self, site: str, result_file: bytes, arrays: Arrays) -> None:
         """Keep the run's result, which makes this folder one that `fedapps.load` opens."""
         owner = json.dumps({"format": 1, "site": site}, ensure_ascii=False)
         write_whole(self.folder / _OWNER_FILE, owner + "\n", durable=self.durable)
-        outcome.write(self.folder, durable=self.durable)
+        write_outcome(self.folder, result_file, arrays, durable=self.durable)
 
     def owner(self) -> str | None:
         """Return the site that received this folder's result, or None if it is not a site's."""
@@ -76,10 +78,13 @@ class Store:
         """The record of every privacy charge."""
         return Logbook(self.folder / "ledger.jsonl", self.lasting)
 
-    def lock(self) -> BaseFileLock:
-        """Return the lock that keeps concurrent runs apart. A killed process lets go of it."""
+    def lock(self) -> AbstractContextManager[object]:
+        """Return the lock that keeps concurrent runs apart. A killed process lets go of it.
+
+        A store that is not lasting has only ever the one run, which asks one thing at a time.
+        """
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        return FileLock(self.folder / ".lock")
+        return FileLock(self.folder / ".lock") if self.lasting else nullcontext()
 
     def part(self, model_id: str) -> ModelPart:
         """Return the site's part of a run."""

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from flwr.app import Context, Message, RecordDict
 from flwr.clientapp import ClientApp
@@ -17,7 +16,10 @@ _FIRST_NODE_ID = 2
 
 
 class InProcessGrid(Grid):
-    """Calls each node's ClientApp in turn, with messages serialised as on a real wire."""
+    """Calls each node's ClientApp in turn.
+
+    Messages need no copying: the codec has already made their content a string and some bytes.
+    """
 
     def __init__(self, apps: Iterable[ClientApp]) -> None:
         self._apps: Mapping[int, ClientApp] = dict(enumerate(apps, start=_FIRST_NODE_ID))
@@ -63,10 +65,10 @@ class InProcessGrid(Grid):
         for message in messages:
             node = message.metadata.dst_node_id
             context = Context(self._run.run_id, node, {}, RecordDict(), {})
-            reply = self._apps[node](_through_bytes(message), context)
+            reply = self._apps[node](message, context)
             ids.append(next(self._message_ids))
-            self._replies[ids[-1]] = _through_bytes(reply)
-            self._replies[ids[-1]].metadata.__dict__["_reply_to_message_id"] = ids[-1]
+            self._replies[ids[-1]] = reply
+            reply.metadata.__dict__["_reply_to_message_id"] = ids[-1]
         return ids
 
     def pull_messages(self, message_ids: Iterable[str]) -> list[Message]:
@@ -78,9 +80,3 @@ class InProcessGrid(Grid):
     ) -> list[Message]:
         """Return the replies to `messages`."""
         return self.pull_messages(self.push_messages(messages))
-
-
-def _through_bytes(item: Any) -> Any:
-    """Return a copy of a Flower object that has been serialised and read back."""
-    children = {key: _through_bytes(child) for key, child in (item.children or {}).items()}
-    return type(item).inflate(item.deflate(), children or None)

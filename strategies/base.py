@@ -9,6 +9,7 @@ from importlib import metadata
 from logging import INFO
 from typing import Any, ClassVar
 
+import numpy as np
 from flwr.app import Array, ArrayRecord, ConfigRecord, Message, MetricRecord
 from flwr.common import log
 from flwr.serverapp import Grid
@@ -123,8 +124,9 @@ class SiteStrategy(Strategy):
             findings["demo"] = to_json(assess_demo(Outcome(document, dict(answer.arrays))))
         # What the sites receive counts the round that brings it.
         document |= findings | {"rounds": sites.tally.rounds + 1}
-        to_all = Deliver(document, {})
-        own = {site: Deliver(document, dict(part)) for site, part in answer.site_arrays.items()}
+        result_file = np.frombuffer(Outcome(document).result_file(), dtype=np.uint8)
+        to_all = Deliver(result_file, {})
+        own = {site: Deliver(result_file, dict(part)) for site, part in answer.site_arrays.items()}
         missed = sites.tell_each({site: own.get(site, to_all) for site in sites.names})
         sites.tally.warnings += [
             f"The result did not reach every site. {failure.message}" for failure in missed.values()

@@ -7,11 +7,9 @@ the horizontal positions, which must leave room for names, are set here.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby, pairwise
+from statistics import fmean
 
-import numpy as np
 from fast_sugiyama import from_edges
-from scipy.cluster.hierarchy import DisjointSet
-from scipy.optimize import isotonic_regression
 
 _LAYER_GAP = 46
 _NODE_GAP = 16
@@ -91,24 +89,31 @@ def _without_cycles(pairs: Sequence[Pair]) -> list[Pair]:
     below: dict[int, set[int]] = {}
     downward = []
     for source, target in pairs:
-        reached, frontier = {target}, [target]
-        while frontier:
-            new = below.get(frontier.pop(), set()) - reached
-            reached |= new
-            frontier += new
-        upper, lower = (target, source) if source in reached else (source, target)
+        upper, lower = (target, source) if source in _reached(below, target) else (source, target)
         below.setdefault(upper, set()).add(lower)
         downward.append((upper, lower))
     return downward
 
 
+def _reached(next_to: Mapping[int, set[int]], start: int) -> set[int]:
+    reached, frontier = {start}, [start]
+    while frontier:
+        new = next_to.get(frontier.pop(), set()) - reached
+        reached |= new
+        frontier += new
+    return reached
+
+
 def _pieces(pairs: list[Pair], sizes: Sequence[float], height: float) -> list[_Piece]:
     """Return the connected parts, tallest first, so that isolated nodes come last."""
-    groups = DisjointSet(range(len(sizes)))
+    linked: dict[int, set[int]] = {node: set() for node in range(len(sizes))}
     for upper, lower in pairs:
-        groups.merge(upper, lower)
-    pieces = []
-    for group in groups.subsets():
+        linked[upper].add(lower)
+        linked[lower].add(upper)
+    pieces, left = [], set(linked)
+    while left:
+        group = _reached(linked, min(left))
+        left -= group
         if len(group) == 1:
             (node,) = group
             pieces.append(
@@ -176,21 +181,30 @@ def _straightened(
         neighbours[upper].append(lower)
         neighbours[lower].append(upper)
     least = [
-        np.array([0.0, *accumulate((size[a] + size[b]) / 2 + _NODE_GAP for a, b in pairwise(row))])
+        [0.0, *accumulate((size[a] + size[b]) / 2 + _NODE_GAP for a, b in pairwise(row))]
         for row in layers
     ]
-    xs = {
-        node: float(x)
-        for row, offsets in zip(layers, least, strict=True)
-        for node, x in zip(row, offsets - offsets[-1] / 2, strict=True)
-    }
-    down = list(zip(layers, least, strict=True))
-    for row, offsets in (down + down[::-1]) * _SWEEPS:
-        wanted = [sum(xs[other] for other in neighbours[n]) / len(neighbours[n]) for n in row]
-        xs.update(
-            zip(row, (isotonic_regression(wanted - offsets).x + offsets).tolist(), strict=True)
-        )
+    down = [
+        list(zip(row, offsets, strict=True)) for row, offsets in zip(layers, least, strict=True)
+    ]
+    xs = {node: offset - row[-1][1] / 2 for row in down for node, offset in row}
+    for row in (down + down[::-1]) * _SWEEPS:
+        wanted = [fmean(xs[other] for other in neighbours[node]) - offset for node, offset in row]
+        for (node, offset), x in zip(row, _nearest_sorted(wanted), strict=True):
+            xs[node] = x + offset
     return xs
+
+
+def _nearest_sorted(values: Sequence[float]) -> list[float]:
+    """Pool adjacent violators. SciPy has this too, but importing it takes a third of a small run."""
+    pools: list[tuple[float, int]] = []
+    for value in values:
+        total, count = value, 1
+        while pools and pools[-1][0] / pools[-1][1] > total / count:
+            earlier_total, earlier_count = pools.pop()
+            total, count = total + earlier_total, count + earlier_count
+        pools.append((total, count))
+    return [total / count for total, count in pools for _ in range(count)]
 
 
 def _routes(

@@ -6,12 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from html import escape
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
+from fedapps.results.graph_layout import Box, Layout, layered
 from fedapps.results.text import printable
-
-if TYPE_CHECKING:
-    from fedapps.results.graph_layout import Box, Layout
 
 _FONT_SIZE = 13
 _CHARACTER_WIDTH = 0.6 * _FONT_SIZE
@@ -40,9 +37,6 @@ class Link:
 
 def graph_svg(nodes: Sequence[str], links: Sequence[Link], highlight: Sequence[str] = ()) -> str:
     """Return a picture of every node, linked or not. The graph may have cycles."""
-    # Imported here because it brings SciPy, which merely opening a result does not need.
-    from fedapps.results.graph_layout import layered
-
     labels = {name: _label(name) for name in nodes}
     widths = {name: _text_width(label) + 20 for name, label in labels.items()}
     layout = layered(widths, _BOX_HEIGHT, [(link.source, link.target) for link in links])
@@ -74,7 +68,7 @@ def _text_width(text: str) -> float:
     return _CHARACTER_WIDTH * sum(map(relative, text))
 
 
-def _node(name: str, label: str, box: "Box", highlighted: bool) -> str:
+def _node(name: str, label: str, box: Box, highlighted: bool) -> str:
     fill, stroke = ("#fde3cf", "#d55e00") if highlighted else ("#eef6fb", "#0072b2")
     return (
         f"<g><title>{escape(printable(name))}</title>"
@@ -85,7 +79,7 @@ def _node(name: str, label: str, box: "Box", highlighted: bool) -> str:
     )
 
 
-def _link(link: Link, layout: "Layout", index: int) -> str:
+def _link(link: Link, layout: Layout, index: int) -> str:
     *route, tip = layout.routes[index]
     # The line stops where the arrowhead begins, or its width would blunt the point.
     length = _ARROW_LENGTH + link.width if link.directed else 0

@@ -1,6 +1,7 @@
 """A line of the catalog: what a strategy's name stands for."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from fedmethods.protocol.messages import Release
 
@@ -27,6 +28,8 @@ class CatalogEntry:
         A `Demo` that gives synthetic sites when the user names no data.
     private
         Whether it can run with `privacy.epsilon`.
+    avoidable
+        For a release that a setting can do without, that setting, as in "drift.mixup = false".
     """
 
     name: str
@@ -38,3 +41,4 @@ class CatalogEntry:
     result: str = "fedapps.results.result:Result"
     demo: str | None = None
     private: bool = False
+    avoidable: Mapping[Release, str] = field(default_factory=dict)

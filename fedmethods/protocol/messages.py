@@ -1,9 +1,11 @@
 """What every request and reply is, and the pair that closes every run."""
 
+import json
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 from typing import Any, ClassVar, Generic, Literal, TypeVar, cast, get_args, get_origin
 
+import numpy as np
 from numpy.typing import NDArray
 
 
@@ -92,9 +94,17 @@ class Receipt(Reply):
 
 @dataclass(frozen=True)
 class Deliver(Request[Receipt]):
-    """The closing round: the content of result.json, and the arrays that sites may have."""
+    """The closing round: result.json, and the arrays that the site may have.
+
+    The file travels finished, because with many sites it is large, and each would encode it anew.
+    """
 
     label = "the result, to each site"
 
-    document: dict[str, Any]
+    result_file: NDArray[np.uint8]
     arrays: dict[str, NDArray[Any]]
+
+    @property
+    def document(self) -> dict[str, Any]:
+        """The content of result.json."""
+        return dict(json.loads(self.result_file.tobytes()))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fedmethods.errors import InputError
-from fedmethods.protocol.codec import CodecError, from_json
+from fedmethods.protocol.codec import Arrays, CodecError, from_json
 from fedmethods.protocol.files import write_whole
 from fedmethods.protocol.messages import Release
 
@@ -76,18 +76,14 @@ class Outcome:
         except CodecError as error:
             raise InputError(f"{RESULT_FILE} does not hold what is needed: {error}.") from error
 
-    def write(self, folder: Path, *, durable: bool = False) -> None:
-        """Store the outcome. result.json comes last, as it marks the folder complete."""
+    def result_file(self) -> bytes:
+        """Return result.json."""
         text = json.dumps(self.document, indent=1, ensure_ascii=False, allow_nan=False)
-        if self.arrays:
-            buffer = io.BytesIO()
-            # Not np.savez: it takes names as keywords, and so refuses an array called "file".
-            with zipfile.ZipFile(buffer, "w") as archive:
-                for name, array in self.arrays.items():
-                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        np.save(member, array, allow_pickle=False)
-            write_whole(folder / MODEL_FILE, buffer.getvalue(), durable=durable)
-        write_whole(folder / RESULT_FILE, text + "\n", durable=durable)
+        return f"{text}\n".encode()
+
+    def write(self, folder: Path) -> None:
+        """Store the outcome."""
+        write_outcome(folder, self.result_file(), self.arrays)
 
     @classmethod
     def read(cls, folder: Path) -> "Outcome":
@@ -111,6 +107,21 @@ class Outcome:
                 f"{RESULT_FORMAT}. Upgrade fedapps."
             )
         return cls(document, arrays)
+
+
+def write_outcome(
+    folder: Path, result_file: bytes, arrays: Arrays, *, durable: bool = False
+) -> None:
+    """Store an outcome's two files. result.json comes last, as it marks the folder complete."""
+    if arrays:
+        buffer = io.BytesIO()
+        # Not np.savez: it takes names as keywords, and so refuses an array called "file".
+        with zipfile.ZipFile(buffer, "w") as archive:
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array, allow_pickle=False)
+        write_whole(folder / MODEL_FILE, buffer.getvalue(), durable=durable)
+    write_whole(folder / RESULT_FILE, result_file, durable=durable)
 
 
 def _read_arrays(path: Path) -> dict[str, NDArray[Any]]:

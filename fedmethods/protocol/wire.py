@@ -4,7 +4,6 @@ import json
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
-import numpy as np
 from flwr.app import Array, ArrayRecord, ConfigRecord, RecordDict
 
 from fedmethods.errors import FedappsError, InputError, PolicyRefusal, SiteFailure
@@ -64,12 +63,11 @@ def to_records(header: RequestHeader | ReplyHeader, body: bytes) -> RecordDict:
 
     The body is one array because a deployed Flower makes an HTTP request for each array.
     """
-    return RecordDict(
-        {
-            "header": ConfigRecord({"json": json.dumps(to_json(header))}),
-            "body": ArrayRecord({"npz": Array(np.frombuffer(body, dtype=np.uint8))}),
-        }
-    )
+    content = RecordDict({"header": ConfigRecord({"json": json.dumps(to_json(header))})})
+    if body:
+        array = Array(dtype="uint8", shape=(len(body),), stype="fedapps.npz", data=body)
+        content["body"] = ArrayRecord({"npz": array})
+    return content
 
 
 def header_of(kind: type[H], content: RecordDict) -> H:
@@ -82,8 +80,6 @@ def header_of(kind: type[H], content: RecordDict) -> H:
 
 
 def body_of(content: RecordDict) -> bytes:
-    """Return the body that `to_records` was given."""
-    try:
-        return content.array_records["body"]["npz"].numpy().tobytes()
-    except (KeyError, TypeError, ValueError) as error:
-        raise CodecError("the message has no body") from error
+    """Return the body that `to_records` was given. A failure has none."""
+    array = content.array_records.get("body", ArrayRecord()).get("npz")
+    return b"" if array is None else bytes(array.data)

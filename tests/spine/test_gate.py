@@ -4,6 +4,7 @@ import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import toy
 
@@ -223,7 +224,7 @@ def test_no_reply_leaves_if_the_audit_log_cannot_be_written(data):
 def test_a_model_id_cannot_name_a_path(data):
     set_policy(data, "")
 
-    header, _ = ask(data, Deliver({"format": 1}, {}), {}, model_id="../../data")
+    header, _ = ask(data, Deliver(np.zeros(1, np.uint8), {}), {}, model_id="../../data")
 
     assert "model id" in header.failure.message
     assert not (data / "result.json").exists()
