@@ -115,7 +115,7 @@ class GrangerClient(Client):
         directions = state_directions(rows)
         if directions.shape[1] > most:
             self.site.warn(
-                f"Site '{self.site.name}' has {directions.shape[1]} states and keeps {most}. "
+                f"Site '{self.site.name}' has more than {most} states, and keeps the strongest. "
                 "What passes through the others can show as a false link between its neighbours. "
                 "Raise `granger.max-states` if the series is long enough."
             )
@@ -150,7 +150,8 @@ class GrangerClient(Client):
 
     def _name_sensors(self, screened: Screened) -> None:
         findings = (
-            (screened.constant, "left out for being stuck at one value"),
+            (screened.constant, "left out for being stuck at one value (nearly) all the time"),
+            (screened.counting, "left out for only counting up or down, as a meter's total does"),
             (screened.tied, "left out for being a multiple or a sum of other sensors"),
             (
                 screened.sparse,

@@ -7,9 +7,9 @@ from clients.granger import records
 from clients.granger.client import GrangerClient
 from fedmethods.arrays import Floats
 from fedmethods.granger.baseline import fit_baseline
+from fedmethods.granger.preparation import Prepared
 from fedmethods.granger.relations import fit_relations
-from fedmethods.granger.states import state_directions
-from fedmethods.protocol.granger.messages import LearnBaseline, SendStates, States
+from fedmethods.protocol.granger.messages import LearnBaseline, Plan, SendStates, States
 from fedmethods.protocol.messages import Receipt
 
 
@@ -23,10 +23,10 @@ class PlusClient(GrangerClient):
         if prepared is None:
             summary = self.report(grid, states=0, trend=False)
             return States(np.zeros((grid.length, 0)), None, 0, summary)
-        states = prepared.rows @ self.directions(prepared.rows)
+        states = prepared.with_trend @ self._baseline_directions(request.plan, prepared)
         with_trend = None
         if prepared.detrended:
-            with_trend = prepared.with_trend @ self._baseline_directions(prepared.with_trend)
+            states, with_trend = prepared.rows @ self.directions(prepared.rows), states
         summary = self.report(grid, states=states.shape[1], trend=prepared.detrended)
         return States(states, with_trend, prepared.scaling.design.width - 1, summary)
 
@@ -37,7 +37,7 @@ class PlusClient(GrangerClient):
         detector = None
         if prepared is not None:
             rows = prepared.with_trend
-            directions = self._baseline_directions(rows)
+            directions = self._baseline_directions(request.plan, prepared)
             baseline = fit_baseline(
                 rows, directions, request.predicted, request.predicted_early, request.lags
             )
@@ -60,5 +60,5 @@ class PlusClient(GrangerClient):
         self.site.store.save(records.MONITOR, monitor)
         return Receipt()
 
-    def _baseline_directions(self, rows: Floats) -> Floats:
-        return state_directions(rows)[:, : self.site.settings.granger.max_states]
+    def _baseline_directions(self, plan: Plan, prepared: Prepared) -> Floats:
+        return self.site.cached(("directions", plan), lambda: self.directions(prepared.with_trend))

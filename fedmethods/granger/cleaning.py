@@ -24,9 +24,10 @@ _RAMP_STEPS = 15
 _MEDIAN_PER_UPPER_QUARTILE = 0.586
 # A sensor that changes on most steps and then repeats one value this often is frozen.
 _FROZEN_STEPS = 20
-_LIVELY_SHARE = 0.8
-# A sensor that the others explain up to this share of its variance is computed from them.
-_TIE_TOLERANCE = 1e-6
+_LIVELY_TO_FREEZE = 0.8
+# A sensor that is coarsely rounded, or logged faster than it reads, is calm while the plant runs.
+# Only one that changes at more than this share of steps can tell a stop.
+_LIVELY_TO_STOP = 0.6
 # Covariances come from complete rows while there are this many for each sensor.
 _COMPLETE_ROWS_PER_SENSOR = 10
 _SMALLEST_VARIANCE = 1e-6
@@ -57,16 +58,15 @@ def find_spikes(readings: Floats, limits: Floats) -> Bools:
 def find_stops(readings: Floats) -> Bools:
     """Mark the steps at which the whole site stands still, with the ramps around them."""
     usual = _MEDIAN_PER_UPPER_QUARTILE * _change_quantile(readings, 0.75)
-    change = np.abs(np.diff(readings[:, usual > 0], axis=0)) / usual[usual > 0]
+    telling = (usual > 0) & (_liveliness(readings) > _LIVELY_TO_STOP)
+    change = np.abs(np.diff(readings[:, telling], axis=0)) / usual[telling]
     counts = np.sum(~np.isnan(change), axis=1)
     steps = np.flatnonzero(counts)
     stopped = np.zeros(len(readings), dtype=bool)
     if len(steps) < _NEIGHBOURHOOD:
         return stopped
     activity = np.nansum(change, axis=1)[steps] / counts[steps]
-    level = ndimage.median_filter(activity, _NEIGHBOURHOOD, mode="mirror")
-    # A logger that repeats each reading a few times is always calm by this measure, not stopped.
-    calm = level < _STOPPED_ACTIVITY * min(1.0, float(np.quantile(level, 0.75)))
+    calm = ndimage.median_filter(activity, _NEIGHBOURHOOD, mode="mirror") < _STOPPED_ACTIVITY
     stopped[steps[calm] + 1] = True
     return np.asarray(ndimage.maximum_filter1d(stopped, 2 * _RAMP_STEPS + 1), dtype=bool)
 
@@ -74,15 +74,27 @@ def find_stops(readings: Floats) -> Bools:
 def find_frozen(readings: Floats) -> Bools:
     """Mark long runs of one value in sensors that otherwise keep changing."""
     frozen = np.zeros(readings.shape, dtype=bool)
-    for sensor in np.flatnonzero(np.any(np.diff(readings, axis=0) == 0, axis=0)):
+    for sensor in np.flatnonzero(_liveliness(readings) > _LIVELY_TO_FREEZE):
         steps = np.flatnonzero(~np.isnan(readings[:, sensor]))
-        starts = np.flatnonzero(np.diff(readings[steps, sensor], prepend=np.nan) != 0)
-        lengths = np.diff(starts, append=len(steps))
-        long = lengths >= _FROZEN_STEPS
-        short = lengths[~long]
-        if len(short) >= _FROZEN_STEPS and len(short) > _LIVELY_SHARE * short.sum():
-            frozen[steps[np.repeat(long, lengths)], sensor] = True
+        lengths = _run_lengths(readings[steps, sensor])
+        frozen[steps[np.repeat(lengths >= _FROZEN_STEPS, lengths)], sensor] = True
     return frozen
+
+
+def _run_lengths(column: Floats) -> Ints:
+    starts = np.flatnonzero(np.diff(column, prepend=np.nan) != 0)
+    return np.diff(starts, append=len(column))
+
+
+def _liveliness(readings: Floats) -> Floats:
+    """Return the share of steps at which each sensor changes, long runs of one value aside."""
+    shares = np.ones(readings.shape[1])
+    for sensor in np.flatnonzero(np.any(np.diff(readings, axis=0) == 0, axis=0)):
+        column = readings[:, sensor]
+        lengths = _run_lengths(column[~np.isnan(column)])
+        short = lengths[lengths < _FROZEN_STEPS]
+        shares[sensor] = len(short) / short.sum() if len(short) >= _FROZEN_STEPS else 0.0
+    return shares
 
 
 def _change_quantile(readings: Floats, level: float) -> Floats:
@@ -91,24 +103,6 @@ def _change_quantile(readings: Floats, level: float) -> Floats:
         return np.asarray(np.quantile(changes, level, axis=1))
     known = (change[~np.isnan(change)] for change in changes)
     return np.array([np.quantile(change, level) if len(change) else 0.0 for change in known])
-
-
-def find_ties(readings: Floats) -> Bools:
-    """Mark each varying sensor that is a linear function of those before it."""
-    sensors = readings.shape[1]
-    tied = np.zeros(sensors, dtype=bool)
-    complete = readings[~np.isnan(readings).any(axis=1)]
-    if len(complete) < 2 * (sensors + 1):  # So few rows would tie any columns by chance.
-        return tied
-    centred = complete - complete.mean(axis=0)
-    left = centred.T @ centred
-    total = np.diag(left).copy()
-    for sensor in np.flatnonzero(total > 0):
-        if left[sensor, sensor] < _TIE_TOLERANCE * total[sensor]:
-            tied[sensor] = True
-        else:
-            left = left - np.outer(left[sensor], left[sensor]) / left[sensor, sensor]
-    return tied
 
 
 def blank_precision(standardised: Floats) -> Floats:
@@ -134,8 +128,10 @@ def fill_blanks(standardised: Floats, precision: Floats) -> Floats:
     used, so no time is interpolated. A wholly blank row stays blank.
     """
     blank = np.isnan(standardised)
+    if not blank.any():
+        return standardised
     counts = blank.sum(axis=1)
-    filled = standardised.copy()
+    filled = standardised.copy(order="K")
     for count in np.unique(counts[(counts > 0) & (counts < blank.shape[1])]):
         rows: Ints = np.flatnonzero(counts == count)
         for batch in np.array_split(rows, 1 + len(rows) * count**2 // _FILL_BATCH_CELLS):

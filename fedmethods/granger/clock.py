@@ -62,6 +62,8 @@ def merge_repeats(times: Floats, values: Floats) -> tuple[Floats, Floats]:
 def regularise(times: Floats) -> tuple[Floats, Axis]:
     """Find the rhythm of two or more increasing times, and move jittered ones onto it."""
     pauses = np.diff(times)
+    if np.ptp(pauses) == 0:
+        return times, Axis(float(times[0]), float(times[-1]), float(pauses[0]), regular=True)
     usual = float(np.quantile(pauses, 0.5, method="lower"))
     single = pauses[np.round(pauses / usual) == 1]
     step = usual
@@ -123,7 +125,8 @@ def place(steps: Ints, values: Floats, length: int, how: Literal["last", "mean"]
     """Return readings in time order as an array of shape (length, sensors), NaN where empty."""
     inside = (steps >= 0) & (steps < length)
     steps, values = steps[inside], values[inside]
-    placed = np.full((length, values.shape[1]), np.nan)
+    # Column by column in memory: with few sensors, every later sum is several times faster so.
+    placed = np.full((length, values.shape[1]), np.nan, order="F")
     if np.all(np.diff(steps) > 0):
         placed[steps] = values
         return placed

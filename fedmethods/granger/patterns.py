@@ -65,7 +65,7 @@ class Design:
 
     def evaluate(self, coefficients: Floats, first: int, length: int) -> Floats:
         """Return the fitted pattern at `length` steps from `first`. Cycles run on for ever."""
-        pattern = np.empty((length, coefficients.shape[1]))
+        pattern = np.empty((length, coefficients.shape[1]), order="F")
         for start in range(0, length, _CHUNK_STEPS):
             stop = min(start + _CHUNK_STEPS, length)
             regressors, columns = self._regressors(first + np.arange(start, stop))

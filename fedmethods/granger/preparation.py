@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedmethods.arrays import Bools, Floats
-from fedmethods.granger import cleaning
+from fedmethods.granger import cleaning, relations
 from fedmethods.granger.patterns import Design, harmonics, trend_pieces
 
 # A sensor is too sparse to use, and a row is missing, when more than this share is blank.
@@ -33,12 +33,13 @@ class Screened:
     frozen: Bools
     sparse: Bools
     constant: Bools
+    counting: Bools
     tied: Bools
 
     @property
     def used(self) -> Bools:
         """The sensors that go into the model."""
-        return ~(self.sparse | self.constant | self.tied)
+        return ~(self.sparse | self.constant | self.counting | self.tied)
 
 
 @dataclass(frozen=True)
@@ -72,12 +73,21 @@ def screen(readings: Floats, *, spikes: bool, stops: bool) -> Screened:
 
     read = ~np.isnan(readings)
     sparse = read.sum(axis=0) <= (1 - _MOST_BLANK) * read.sum(axis=0).max()
-    constant = ~sparse & (np.fmax.reduce(readings, axis=0) == np.fmin.reduce(readings, axis=0))
-    varying = ~(sparse | constant)
+    constant = ~sparse & ~np.isnan(relations.usual_values(readings))
+    counting = ~(sparse | constant) & relations.find_counters(readings)
+    varying = ~(sparse | constant | counting)
     tied = np.zeros_like(varying)
-    tied[varying] = cleaning.find_ties(readings[:, varying])
+    tied[varying] = relations.find_ties(readings[:, varying])
     return Screened(
-        readings, limits, int(spiked.sum()), stopped, frozen.any(axis=0), sparse, constant, tied
+        readings,
+        limits,
+        int(spiked.sum()),
+        stopped,
+        frozen.any(axis=0),
+        sparse,
+        constant,
+        counting,
+        tied,
     )
 
 

@@ -23,4 +23,4 @@ def whitened_components(values: Floats) -> Floats:
     centred = np.where(read, values - mean, 0.0)
     spread = np.sqrt(np.mean(centred**2, axis=0))
     scaled = centred / np.where(spread > 0, spread, 1.0)
-    return scaled @ whitener(scaled.T @ scaled / len(scaled))
+    return (whitener(scaled.T @ scaled / len(scaled)).T @ scaled.T).T

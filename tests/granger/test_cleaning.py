@@ -41,6 +41,22 @@ def test_a_stop_is_found_with_its_ramps_even_if_it_takes_half_the_record(simulat
     assert len(stopped) == stopped[-1] - stopped[0] + 1
 
 
+@pytest.mark.parametrize("hold", [2, 3, 8])
+def test_a_logger_that_repeats_its_readings_has_not_stopped(simulate, hold):
+    assert not cleaning.find_stops(np.repeat(simulate().readings[0], hold, axis=0)).any()
+
+
+def test_a_rare_flag_and_a_meters_total_are_left_out(simulate):
+    readings = simulate().readings[0]
+    flag = np.arange(len(readings)) == 700
+    total = np.cumsum(20 + readings[:, 0]) % 12_000
+
+    screened = screen(np.column_stack([readings, flag, total]), spikes=True, stops=True)
+
+    assert screened.used.tolist() == [True] * 4 + [False] * 2
+    assert (screened.constant[4], screened.counting[5]) == (True, True)
+
+
 def test_a_frozen_spell_is_marked_but_a_set_point_is_not(simulate):
     readings = simulate().readings[0]
     readings[200:260, 0] = readings[200, 0]

@@ -80,7 +80,7 @@ def test_sites_with_different_numbers_of_states_are_tested_together(simulate):
 
     assert [site["states"] for site in result.to_dict()["preparation"].values()] == [3, 3, 1]
     assert {(edge.source, edge.target) for edge in result.edges} == case.truth
-    assert any("has 3 states and keeps 2" in warning for warning in capped.warnings)
+    assert any("has more than 2 states" in warning for warning in capped.warnings)
 
 
 def test_the_demo_is_solved_and_saved_with_its_tables_and_figures(tmp_path):
