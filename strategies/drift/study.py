@@ -29,7 +29,7 @@ from fedmethods.protocol.drift.schema import (
 )
 from fedmethods.protocol.drift.stored import SavedModel
 from fedmethods.protocol.settings import Settings
-from fedmethods.protocol.variables import level_key, listed
+from fedmethods.protocol.variables import level_key, listed, truth_of
 from strategies.sites import Sites
 
 # Under this share of the rows, a class is seldom the likelier one. It then needs a threshold of
@@ -119,6 +119,9 @@ def _positive_class(schema: Schema, totals: Floats, settings: Settings) -> int |
             )
         return None
     if drift.positive is None:
+        says_yes = [truth_of(name) == 1 for name in classes]
+        if any(says_yes) and totals.min() >= RARE * totals.sum():
+            return says_yes.index(True)
         return int(totals[1] <= totals[0])
     keys = [level_key(name) for name in classes]
     if level_key(drift.positive) not in keys:

@@ -76,6 +76,18 @@ def test_predictions_compare_with_the_labels_as_they_were_given(classes, train, 
     assert (scored["prediction"] == rows["label"]).mean() > 0.8
 
 
+@pytest.mark.parametrize(
+    ("usual", "other", "one_in", "positive"),
+    [(1, 0, 3, "1"), (1, 0, 10, "0"), ("well", "ill", 3, "ill")],
+)
+def test_the_positive_class_is_the_rare_one_or_yes(usual, other, one_in, positive, train, frames):
+    labels = np.where(np.arange(160) % one_in, usual, other)
+
+    result = train(LINEAR, {site: rows.assign(label=labels) for site, rows in frames.items()})
+
+    assert result.to_dict()["positive"] == positive
+
+
 def test_classes_that_never_meet_at_a_site_are_warned_of(train, frames):
     for number, rows in enumerate(frames.values()):
         rows["label"] = number

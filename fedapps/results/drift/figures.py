@@ -14,11 +14,17 @@ if TYPE_CHECKING:
 BLUE, ORANGE, GREY = PALETTE[0], PALETTE[1], "#B0B0B0"
 MOST_BARS = 25
 LONGEST_LABEL = 36
+MEASURES = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "log_loss": "log loss",
+    "pr_auc": "PR-AUC",
+}
 
 
 def learning_curves(findings: DriftFindings) -> str:
     """Draw two measures against the round: a line for each site, or with many sites their mean."""
-    first = ("pr_auc", "PR-AUC") if findings.shows_pr_auc else ("accuracy", "accuracy")
+    first = (findings.main_measure, MEASURES[findings.main_measure])
     sites = list(findings.reliability)
     rounds = np.arange(1, max(row.round for row in findings.history) + 1)
 
@@ -60,13 +66,13 @@ def reliability_by_site(findings: DriftFindings) -> str:
 
 def drift_by_feature(findings: DriftFindings) -> str:
     """Draw how far each feature's class means move, furthest first."""
-    shown = findings.drift[:MOST_BARS]
+    shown = [row for row in findings.drift[:MOST_BARS] if row.drift]
 
     def draw(plot: "Plot") -> None:
         sizes = {row.feature: row.drift for row in shown}
         axes = _bars(plot, sizes, [ORANGE if row.drifting else GREY for row in shown])
         axes.set(xlabel="movement of the class means over time, in standard deviations")
-        axes.set_xlim(0, 1.1 * max(sizes.values()) or 1)
+        axes.set_xlim(0, 1.1 * max(sizes.values()))
 
     return plot_svg(draw, height=_height(len(shown)))
 

@@ -85,7 +85,8 @@ def method(findings: DriftFindings, record: RunRecord) -> str:
         "a global classifier on mask-mixed features": recipe.mixes,
     }
     if used := [name for name, active in parts.items() if active]:
-        sentences.append(f"Training used {', '.join(used)}.")
+        series = " and ".join(filter(None, (", ".join(used[:-1]), used[-1])))
+        sentences.append(f"Training used {series}.")
     if recipe.weighting != "none":
         sentences.append(f"Sites were weighted by {_WEIGHTINGS[recipe.weighting]}.")
     if recipe.drift_aware:

@@ -4,6 +4,7 @@ from statistics import fmean
 from typing import Any
 
 from fedapps.results.drift import figures
+from fedapps.results.drift.figures import MEASURES
 from fedapps.results.drift.prose import assumptions, method
 from fedapps.results.story import Block, Cell, Figure, Part, Story, Table, counted
 from fedmethods.drift.metrics import Scores
@@ -44,14 +45,19 @@ def tell(findings: DriftFindings, record: RunRecord) -> Story:
     )
 
 
-def _main_measure(findings: DriftFindings) -> tuple[str, str]:
-    return ("pr_auc", "PR-AUC") if findings.shows_pr_auc else ("accuracy", "accuracy")
+def _mean_score(findings: DriftFindings, predictor: str) -> float | None:
+    """Return the main measure's mean over the trusted sites at which it is defined."""
+    scores = [
+        getattr(getattr(own, predictor), findings.main_measure)
+        for site, own in findings.metrics.items()
+        if site not in findings.distrusted
+    ]
+    defined = [score for score in scores if score is not None]
+    return fmean(defined) if defined else None
 
 
 def _headline(findings: DriftFindings) -> str:
-    measure, title = _main_measure(findings)
-    trusted = [own for site, own in findings.metrics.items() if site not in findings.distrusted]
-    values = [value for own in trusted if (value := getattr(own.stable, measure)) is not None]
+    title, score = MEASURES[findings.main_measure], _mean_score(findings, "stable")
     task = (
         f"for '{findings.positive}'"
         if findings.shows_pr_auc
@@ -60,11 +66,9 @@ def _headline(findings: DriftFindings) -> str:
     sentences = [
         f"Trained a classifier {task} across {counted(len(findings.reliability), 'site')}."
     ]
-    if values:
+    if score is not None:
         among = "trusted sites" if findings.distrusted else "sites"
-        sentences.append(
-            f"Its {title} on held-out rows averages {fmean(values):.2f} over the {among}."
-        )
+        sentences.append(f"Its {title} on held-out rows averages {score:.2f} over the {among}.")
     if findings.drifting:
         sentences.append(f"The link to the label drifts in {listed(findings.drifting, 4)}.")
     if findings.distrusted:
@@ -78,7 +82,7 @@ def _rounded(scores: Scores | None, measure: str) -> Cell:
 
 
 def _quality(findings: DriftFindings, drift_aware: bool) -> Part:
-    measure, title = _main_measure(findings)
+    measure, title = findings.main_measure, MEASURES[findings.main_measure]
     compared = any(own.alone for own in findings.metrics.values())
 
     def row(site: str, own: SiteMetrics) -> dict[str, Cell]:
@@ -89,7 +93,7 @@ def _quality(findings: DriftFindings, drift_aware: bool) -> Part:
         if drift_aware:
             cells["site's own"] = _rounded(own.site, measure)
         if compared:
-            cells |= {"alone": _rounded(own.alone, measure), "joining is": own.versus_alone}
+            cells |= {"alone": _rounded(own.alone, measure), "versus alone": own.versus_alone}
         return cells
 
     rows = [row(site, own) for site, own in findings.metrics.items()]
@@ -127,26 +131,32 @@ def _drift(findings: DriftFindings, settings: dict[str, Any]) -> Part:
             "the training rows would show that."
         )
         return Part(title, [text], in_terminal=True)
-    discounted = (
-        "The stable predictor discounts this drift, so it may score lower today than the site's "
-        "own, and should hold up better."
-        if settings["drift"]["drift-penalty"]
-        else "`drift.drift-penalty` is 0, so the model does not discount it."
-    )
     rows = [(row.feature, round(row.drift, 2)) for row in findings.drift if row.drifting]
     legend = "Drift is how far the class means move over time, in standard deviations."
     caption = (
-        f"The {min(len(findings.drift), figures.MOST_BARS)} features that drift most. Orange ones "
-        "pass their own test; grey ones may be noise."
+        "The features that drift most. Orange ones pass their own test; grey ones may be noise."
     )
     blocks: list[Block] = [
-        discounted,
+        _price(findings)
+        if settings["drift"]["drift-penalty"]
+        else "`drift.drift-penalty` is 0, so the model does not discount this drift.",
         Table(("feature", "drift"), rows[: figures.MOST_BARS], legend + _rest(len(rows)))
         if rows
         else "The drift is spread over many features, and no single one stands out.",
         Figure("drift", caption, lambda: figures.drift_by_feature(findings)),
     ]
     return Part(title, blocks, in_terminal=True)
+
+
+def _price(findings: DriftFindings) -> str:
+    text = "The stable predictor discounts this drift, so that it holds up later."
+    stable, own = _mean_score(findings, "stable"), _mean_score(findings, "site")
+    if stable is None or own is None or stable >= own:
+        return text
+    return (
+        f"{text} Today its {MEASURES[findings.main_measure]} is {stable:.2f}, against {own:.2f} for "
+        "the sites' own predictors. A lower `drift.drift-penalty` discounts less."
+    )
 
 
 def _rest(rows: int) -> str:
@@ -187,7 +197,7 @@ def _threshold(findings: DriftFindings) -> Part | None:
             f"{at.precision:.0%} of the alarms are true. "
         )
     text += "Set another with `fedapps predict --threshold`; thresholds.csv lists what each gives."
-    caption = "The stable predictor on the trusted sites' held-out rows."
+    caption = f"The default predictor on the {'trusted ' if findings.distrusted else ''}sites' held-out rows."
     figure = Figure("thresholds", caption, lambda: figures.precision_and_recall(findings))
     return Part("Decision threshold", [text, figure], in_terminal=findings.shows_pr_auc)
 
@@ -205,8 +215,7 @@ def _training(findings: DriftFindings) -> Part | None:
 
 
 def _all_measures(findings: DriftFindings, drift_aware: bool) -> Part:
-    measures = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy"}
-    measures |= {"log_loss": "log loss"} | ({"pr_auc": "PR-AUC"} if findings.positive else {})
+    measures = {key: name for key, name in MEASURES.items() if findings.positive or key != "pr_auc"}
     rows = []
     for site, own in findings.metrics.items():
         models = (

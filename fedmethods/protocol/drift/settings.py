@@ -90,7 +90,7 @@ class DriftSettings(Section):
         None,
         coerce_numbers_to_str=True,
         description="Of two classes, the one that PR-AUC and the threshold are about. "
-        "Default: the rarer.",
+        "Default: a class under 20% of the rows, else 1 or yes, else the rarer.",
     )
     threshold: float | None = Field(
         None,
