@@ -4,7 +4,7 @@ from statistics import median
 
 from fedmethods.discovery.moments import Moments
 from fedmethods.discovery.published.masked_tables import MaskedTables
-from fedmethods.privacy.moments import recover_moments
+from fedmethods.privacy.recovery import recover_moments
 from fedmethods.privacy.regrets import REGRET_BOUND
 from fedmethods.protocol.discovery.private import (
     AskNoisyMoments,
@@ -24,9 +24,13 @@ _CHECKS_STAY = (
 
 def collect_private_moments(sites: Sites, problem: Problem, settings: Settings) -> list[Moments]:
     """Return each site's moments as estimated from its noisy release."""
-    mechanisms = [moments_mechanism(problem.schema, settings, n) for n in problem.rows.values()]
+    mechanisms = {
+        site: moments_mechanism(problem.schema, settings, rows)
+        for site, rows in problem.rows.items()
+    }
     replies = sites.ask(AskNoisyMoments(problem.schema))
-    moments = recover_moments(mechanisms, [reply.values for reply in replies.values()])
+    estimates = [mechanisms[site].estimate(reply.sums) for site, reply in replies.items()]
+    moments = recover_moments(estimates, problem.layout)
     worth = median(site.effective_rows / site.rows for site in moments)
     sites.tally.warnings += [
         f"Each site's moments carry Gaussian noise for ε = {settings.privacy.epsilon:g} and "

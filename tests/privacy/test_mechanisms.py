@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fedmethods.discovery.layout import Layout, Scale
-from fedmethods.privacy.moments import MomentsMechanism, recover_moments
+from fedmethods.privacy.moments import MomentsMechanism
+from fedmethods.privacy.recovery import recover_moments
 from fedmethods.privacy.regrets import REGRET_BOUND, RegretsMechanism
 
 EXTREMES = [np.nan, 0.0, 1e-300, 5.0, -40.0, 1e9, 1e308, -1e308, np.inf, -np.inf]
@@ -20,71 +21,88 @@ def wild_row(levels, rng):
     return [rng.choice([np.nan, *range(count)] if count else EXTREMES) for count in levels]
 
 
+def recovered(moments, rows):
+    [found] = recover_moments([moments.estimate(moments.release(rows))], moments.layout)
+    return found
+
+
 @pytest.mark.parametrize("seed", range(20))
-def test_no_pair_of_neighbours_exceeds_the_sensitivity(seed):
+def test_no_neighbour_costs_more_than_epsilon(observer, seed):
     rng = np.random.default_rng(seed)
     levels = tuple(rng.choice([0, 0, 2, 30], size=rng.integers(2, 6)).tolist())
-    moments = mechanism(
-        levels, 30, 10 ** rng.uniform(-1, 4), rng.normal(), 10 ** rng.uniform(-9, 3)
-    )
+    epsilon = 10 ** rng.uniform(-1, 1.5)
+    moments = mechanism(levels, 30, epsilon, rng.normal(), 10 ** rng.uniform(-9, 3))
     rows = np.array([wild_row(levels, rng) for _ in range(30)])
-    statistic = moments.statistic(rows)
+    observer.begin()
+    moments.release(rows)
 
+    gaps = []
     for _ in range(50):
         neighbour = rows.copy()
         neighbour[rng.integers(30)] = wild_row(levels, rng)
+        observer.begin()
+        moments.release(neighbour)
+        gaps.append(observer.gaps(2))
 
-        assert np.linalg.norm(moments.statistic(neighbour) - statistic) <= moments.sensitivity
-
-
-def test_the_worst_pair_of_neighbours_reaches_the_sensitivity():
-    moments = mechanism((0, 0, 0), rows=1)
-    # With their leading 1 these two rows are orthogonal, once they are shrunk into the ball.
-    cosine = -1 / moments.squared_radius
-    first, second = 1e4 * np.array([[[1, 0, 0]], [[cosine, np.sqrt(1 - cosine**2), 0]]])
-
-    distance = np.linalg.norm(moments.statistic(first) - moments.statistic(second))
-
-    assert distance == pytest.approx(moments.sensitivity)
-    assert distance <= moments.sensitivity
+    assert observer.gaussian_epsilon(np.max(gaps, axis=0), moments.delta) <= epsilon
 
 
-def test_without_noise_or_far_rows_the_moments_are_numpys():
+def test_the_worst_neighbours_of_each_step_compose_to_exactly_epsilon(observer):
+    moments, far = mechanism((0, 0), rows=1000, epsilon=3.0), 1e5
+
+    def gaps(first, second):
+        observer.runs.clear()
+        for row in (first, second):
+            observer.begin()
+            # Blank rows add nothing to a sum, so the one row hardly moves the corrections.
+            moments.release(np.vstack([row, np.full((999, 2), np.nan)]))
+        return observer.gaps(2)
+
+    # A far row is replaced by one on the centre, or by far ones up to the opposite direction.
+    angles = np.pi / 4 + np.linspace(np.pi / 2, np.pi, 200)
+    others = [[0, 0], *far * np.column_stack([np.cos(angles), np.sin(angles)])]
+    worst = np.max([gaps([far, far], other) for other in others], axis=0)
+
+    assert observer.gaussian_epsilon(worst, moments.delta) == pytest.approx(3.0, rel=1e-3)
+
+
+@pytest.mark.usefixtures("seeded_noise")
+def test_with_next_to_no_noise_and_no_far_rows_the_moments_are_numpys():
     rng = np.random.default_rng(0)
     numbers, ward = rng.uniform(40, 60, size=(500, 2)), rng.integers(3, size=500)
-    moments = mechanism((0, 0, 3), 500, epsilon=1e9, center=50.0, spread=10.0)
+    moments = mechanism((0, 0, 3), 500, epsilon=1e18, center=45.0, spread=10.0)
 
-    [found] = recover_moments([moments], [moments.statistic(np.column_stack([numbers, ward]))])
+    found = recovered(moments, np.column_stack([numbers, ward]))
 
     columns = np.column_stack([numbers, ward == 1, ward == 2])
     assert_allclose(found.means, columns.mean(axis=0))
-    assert_allclose(found.covariance, np.cov(columns.T), atol=1e-9)
-    assert found.effective_rows == pytest.approx(500, rel=1e-3)
+    assert_allclose(found.covariance, np.cov(columns.T), atol=1e-6)
+    assert found.effective_rows == pytest.approx(500)
 
 
-def test_a_release_carries_the_stated_noise_on_every_entry():
-    moments = mechanism((0,) * 60, rows=10)
-    rows = np.random.default_rng(0).normal(size=(10, 60))
+@pytest.mark.usefixtures("seeded_noise")
+@pytest.mark.parametrize(("center", "spread"), [(1.5, 1), (0, 4), (0, 0.4)])
+def test_a_poor_guess_of_centre_or_scale_ties_no_unrelated_columns_together(center, spread):
+    rows = np.random.default_rng(0).normal(size=(5000, 4))
 
-    added = moments.release(rows) - moments.statistic(rows)
+    found = recovered(mechanism((0,) * 4, 5000, 1.0, center, spread), rows)
 
-    # Over 1,891 entries the deviation's standard error is 1.6%.
-    assert added.std() == pytest.approx(moments.deviation, rel=0.1)
-    assert added.all()
+    deviations = np.sqrt(np.diag(found.covariance))
+    assert_allclose(found.covariance / np.outer(deviations, deviations), np.eye(4), atol=0.06)
+    assert found.effective_rows > 1000
 
 
-def test_the_effective_rows_predict_the_scatter_of_a_noisy_correlation():
-    rng = np.random.default_rng(0)
-    moments, correlations, worth = mechanism((0, 0, 0), 2000, epsilon=0.3), [], []
-    for _ in range(400):
-        statistic = moments.statistic(rng.normal(size=(2000, 3)))
-        noisy = statistic + rng.normal(0, moments.deviation, len(statistic))
-        [found] = recover_moments([moments], [noisy])
-        correlations.append(found.covariance[0, 1] / np.sqrt(np.diag(found.covariance)[:2].prod()))
-        worth.append(found.effective_rows)
+@pytest.mark.usefixtures("seeded_noise")
+def test_the_effective_rows_bound_the_scatter_of_a_noisy_correlation():
+    rng, moments = np.random.default_rng(0), mechanism((0, 0, 0), 2000, epsilon=0.3)
 
-    assert np.median(worth) < 2000 / 3
-    assert np.std(correlations) == pytest.approx(np.median(worth) ** -0.5, rel=0.15)
+    found = [recovered(moments, rng.normal(size=(2000, 3))) for _ in range(300)]
+
+    scatter = np.std(
+        [m.covariance[0, 1] / np.sqrt(np.diag(m.covariance)[:2].prod()) for m in found]
+    )
+    claimed = np.median([m.effective_rows for m in found]) ** -0.5
+    assert 2000**-0.5 < claimed / 2 < scatter < claimed
 
 
 def test_a_regret_is_bounded_whatever_it_was():

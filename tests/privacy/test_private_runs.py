@@ -1,35 +1,24 @@
 """Private runs from the site's file to the graph, and everything that crosses the wire in them."""
 
+from dataclasses import astuple
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import fedapps
 from clients.gate import Gate
-from fedmethods.privacy import noise
 from fedmethods.protocol.codec import from_bytes
-from fedmethods.protocol.discovery.private import (
-    NoisyMoments,
-    NoisyRegrets,
-    moments_mechanism,
-    regrets_mechanism,
-)
-from fedmethods.protocol.settings import Settings
-from fedmethods.protocol.variables import Column
+from fedmethods.protocol.discovery.private import NoisyMoments, NoisyRegrets
 from simulations.discovery.cases import Design, simulate
 from simulations.discovery.metrics import compare
 
+EPSILON = 2
 SCALE = {"center": 0, "scale": 1.5}
 STUDY = {
-    "privacy": {"epsilon": 2, **SCALE},
+    "privacy": {"epsilon": EPSILON, **SCALE},
     "variables": {"ward": {"levels": ["east", "west", "roof"]}, "a": {"range": [-9, 9]}},
 }
-SCHEMA = (
-    Column("a"),
-    Column("b"),
-    Column("c"),
-    Column("ward", "nominal", ("east", "west", "roof")),
-)
 ODD_ROWS = {
     "extreme": ["8.9", "-1e99", "1e99", "east"],
     "blank": ["", "", "", ""],
@@ -52,20 +41,6 @@ def degenerate_rows():
 
 
 @pytest.fixture
-def without_noise(monkeypatch):
-    monkeypatch.setattr(noise, "add_gaussian", lambda values, deviation: values)
-    monkeypatch.setattr(noise, "add_laplace", lambda values, scale: values)
-
-
-@pytest.fixture
-def seeded_noise(monkeypatch):
-    """Noise of the same law from a seed, so that a test of accuracy cannot fail by chance."""
-    rng = np.random.default_rng(0)
-    monkeypatch.setattr(noise, "add_gaussian", lambda values, sd: rng.normal(values, sd))
-    monkeypatch.setattr(noise, "add_laplace", lambda values, scale: rng.laplace(values, scale))
-
-
-@pytest.fixture
 def wire(tmp_path, monkeypatch):
     """Run a strategy on one site's rows, and return each reply's header and body."""
     replies, answer = [], Gate.answer
@@ -79,42 +54,43 @@ def wire(tmp_path, monkeypatch):
     def run(strategy, frame):
         replies.clear()
         frame.to_csv(tmp_path / "north.csv", index=False)
-        (tmp_path / "north.toml").write_text("[policy]\nmin-cell-count = 5\n")
+        (tmp_path / "north.toml").write_text(
+            'store = "store"\n[policy]\nmin-cell-count = 5\nepsilon-cap = 100\n'
+        )
         fedapps.run(strategy, tmp_path, settings=STUDY)
         return list(replies)
 
     return run
 
 
-@pytest.mark.usefixtures("without_noise")
 @pytest.mark.parametrize("strategy", ["iperi-plus", "iperi"])
 @pytest.mark.parametrize("rows", [ordinary_rows, degenerate_rows])
-@pytest.mark.parametrize("odd", ODD_ROWS.values(), ids=ODD_ROWS)
-def test_neighbours_send_the_same_but_for_the_protected_statistic(wire, strategy, rows, odd):
-    neighbour = rows()
-    neighbour.iloc[0] = odd
+def test_neighbours_differ_only_in_what_the_noise_covers(wire, observer, strategy, rows):
+    observer.begin()
+    sent = wire(strategy, rows())
 
-    (greeting, (header, body), receipt), others = wire(strategy, rows()), wire(strategy, neighbour)
+    for name, odd in ODD_ROWS.items():
+        neighbour = rows()
+        neighbour.iloc[0] = odd
+        observer.begin()
 
-    assert others == [greeting, (header, others[1][1]), receipt]
-    assert len(others[1][1]) == len(body)
-    settings = Settings.model_validate(STUDY)
-    if strategy == "iperi-plus":
-        first, second = (from_bytes(NoisyMoments, reply).values for reply in (body, others[1][1]))
-        bound = moments_mechanism(SCHEMA, settings, rows=40).sensitivity
-        assert 0 < np.linalg.norm(first - second) <= bound
-    else:
-        first, second = (from_bytes(NoisyRegrets, reply).values for reply in (body, others[1][1]))
-        assert np.abs(first - second).sum() / regrets_mechanism(SCHEMA, settings).scale <= 2
+        # Given the same noisy statistics, every byte of every reply is the same.
+        assert wire(strategy, neighbour) == sent, name
+        if strategy == "iperi":
+            assert sum(observer.gaps(1)) <= EPSILON
+        else:
+            assert 0 < observer.gaussian_epsilon(observer.gaps(2), 1e-6) <= EPSILON
 
 
 @pytest.mark.parametrize("strategy", ["iperi-plus", "iperi"])
 def test_the_runs_seed_does_not_fix_the_noise(wire, strategy):
-    kind = NoisyMoments if strategy == "iperi-plus" else NoisyRegrets
+    def numbers():
+        body = wire(strategy, ordinary_rows())[1][1]
+        if strategy == "iperi":
+            return from_bytes(NoisyRegrets, body).values
+        return np.concatenate(astuple(from_bytes(NoisyMoments, body).sums))
 
-    first, second = (from_bytes(kind, wire(strategy, ordinary_rows())[1][1]) for _ in range(2))
-
-    assert (first.values != second.values).all()
+    assert (numbers() != numbers()).all()
 
 
 @pytest.mark.parametrize(

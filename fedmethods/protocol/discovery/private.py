@@ -8,7 +8,7 @@ import numpy as np
 from fedmethods.arrays import Floats
 from fedmethods.discovery.layout import Scale
 from fedmethods.errors import InputError
-from fedmethods.privacy.moments import MomentsMechanism
+from fedmethods.privacy.moments import MomentsMechanism, NoisySums
 from fedmethods.privacy.regrets import RegretsMechanism
 from fedmethods.protocol.codec import Shape
 from fedmethods.protocol.discovery.schema import Schema, layout_of
@@ -29,7 +29,7 @@ class NoisyMoments(Reply):
     releases = frozenset({Release.MOMENTS})
     protection = Protection.NOISE
 
-    values: Annotated[Floats, Shape("entries")]
+    sums: NoisySums
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class AskNoisyMoments(Request[NoisyMoments]):
     schema: Schema
 
     def check(self, reply: NoisyMoments) -> None:
-        _check_length(reply.values, MomentsMechanism.length(layout_of(self.schema)))
+        reply.sums.validate(layout_of(self.schema))
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,8 @@ class AskNoisyRegrets(Request[NoisyRegrets]):
     schema: Schema
 
     def check(self, reply: NoisyRegrets) -> None:
-        _check_length(reply.values, len(self.schema) * (len(self.schema) - 1))
-
-
-def _check_length(values: Floats, length: int) -> None:
-    if len(values) != length:
-        raise ValueError(f"it has {len(values)} numbers, not {length}")
+        if len(reply.values) != len(self.schema) * (len(self.schema) - 1):
+            raise ValueError("it does not give one number for each ordered pair of variables")
 
 
 def moments_mechanism(schema: Schema, settings: Settings, rows: int) -> MomentsMechanism:
