@@ -154,8 +154,8 @@ def _price(findings: DriftFindings) -> str:
     if stable is None or own is None or stable >= own:
         return text
     return (
-        f"{text} Today its {MEASURES[findings.main_measure]} is {stable:.2f}, against {own:.2f} for "
-        "the sites' own predictors. A lower `drift.drift-penalty` discounts less."
+        f"{text} Today its {MEASURES[findings.main_measure]} is {stable:.2f}, against {own:.2f} "
+        "for the sites' own predictors. A lower `drift.drift-penalty` discounts less."
     )
 
 
@@ -197,7 +197,8 @@ def _threshold(findings: DriftFindings) -> Part | None:
             f"{at.precision:.0%} of the alarms are true. "
         )
     text += "Set another with `fedapps predict --threshold`; thresholds.csv lists what each gives."
-    caption = f"The default predictor on the {'trusted ' if findings.distrusted else ''}sites' held-out rows."
+    among = "trusted sites" if findings.distrusted else "sites"
+    caption = f"The default predictor on the held-out rows of the {among}."
     figure = Figure("thresholds", caption, lambda: figures.precision_and_recall(findings))
     return Part("Decision threshold", [text, figure], in_terminal=findings.shows_pr_auc)
 
