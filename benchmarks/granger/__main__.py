@@ -22,6 +22,7 @@ _PARTS = {
     "published": published.edges,
     "speed": speed.against_peers,
     "scale": speed.scale,
+    "ray": speed.on_ray,
 }
 
 

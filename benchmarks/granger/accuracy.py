@@ -1,6 +1,7 @@
 """The edges and intervals of `fedgc-plus`, on clean plants and on flawed exports."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from statistics import fmean
 
 import numpy as np
@@ -109,7 +110,7 @@ def peers(bench: Bench) -> None:
             theirs, ours, seconds = [], [], []
             for seed in bench.seeds(count, quick=1):
                 case = bench.case(GRAPHS[name], seed)
-                p_values, took = timed(lambda case=case: peer(case.readings))  # type: ignore[misc]
+                p_values, took = timed(partial(peer, case.readings))
                 theirs.append(score_peer(case.edges, p_values))
                 result = fedapps.run("fedgc-plus", site_tables(case.readings))
                 ours.append(score_result(case.edges, result.to_dict()))
@@ -132,7 +133,7 @@ def exports(bench: Bench) -> None:
     """Print the accuracy under each flaw of an export, with the cleaning and without."""
 
     def scores(options: Options, seeds: range, settings: Options) -> list[EdgeScores]:
-        cases = (bench.case(EIGHT | options, seed) for seed in seeds)
+        cases = (bench.case({**EIGHT, **options}, seed) for seed in seeds)
         return [
             score_result(
                 case.edges,

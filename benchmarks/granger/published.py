@@ -1,6 +1,7 @@
 """The papers' experiments, on our reconstruction of their methods."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from statistics import fmean
 
 import numpy as np
@@ -75,7 +76,7 @@ def edges(bench: Bench) -> None:
                 for case in cases:
                     tables = site_tables(case.readings)
                     result, took = timed(
-                        lambda: fedapps.run(strategy, tables, settings={"granger": settings})  # noqa: B023
+                        partial(fedapps.run, strategy, tables, settings={"granger": settings})
                     )
                     scores.append(score_result(case.edges, result.to_dict()))
                     seconds.append(took)

@@ -17,7 +17,7 @@ from fedmethods.protocol.granger.messages import (
     Scores,
     SendIncident,
 )
-from fedmethods.protocol.granger.times import parse_time, spell_duration, spell_time
+from fedmethods.protocol.granger.times import KIND_NAMES, parse_time, spell_duration, spell_time
 from fedmethods.protocol.messages import Deliver, Receipt
 from fedmethods.protocol.outcome import Outcome
 from fedmethods.protocol.variables import listed
@@ -98,8 +98,8 @@ class DiagnoseClient(Client):
 
     def _monitor(self) -> records.Monitor:
         earlier = self.site.earlier
-        monitor = earlier and self.site.cached(
-            "monitor", lambda: earlier.load(records.MONITOR, records.Monitor)
+        monitor = self.site.cached(
+            "monitor", lambda: earlier.load(records.MONITOR, records.Monitor) if earlier else None
         )
         if monitor is None:
             raise InputError(
@@ -114,21 +114,24 @@ class DiagnoseClient(Client):
         monitor, timeline = self._monitor(), read_timeline(self.site)
         where = f"{place_of(self.site)}, column '{self.site.settings.time}'"
         if timeline.kind != monitor.kind:
-            kinds = {
-                "number": "numbers",
-                "utc": "stamps with a zone",
-                "local": "stamps without one",
-            }
             raise InputError(
-                f"{where} holds {kinds[timeline.kind]}, but the saved run had "
-                f"{kinds[monitor.kind]}. Export the times alike, and keep the site file beside "
-                "the new data."
+                f"{where} holds {KIND_NAMES[timeline.kind]}, but the saved run had "
+                f"{KIND_NAMES[monitor.kind]}. Export the times alike, and keep the site file "
+                "beside the new data."
             )
         if timeline.axis.regular and timeline.axis.step > monitor.grid.step * (1 + clock.JITTER):
             raise InputError(
                 f"{where} has a row every {spell_duration(timeline.axis.step, timeline.kind)}, but "
                 f"the saved run has a step of {spell_duration(monitor.grid.step, timeline.kind)}. "
                 "Export the new rows at that rate."
+            )
+        if timeline.offset != monitor.clock_offset:
+            now, then = (
+                spell_duration(x, timeline.kind) for x in (timeline.offset, monitor.clock_offset)
+            )
+            self.site.warn(
+                f"Site '{self.site.name}' has a `clock-offset` of {now}, and had {then} in the "
+                "saved run. Unless its clock was set since, keep its site file beside the new data."
             )
         if lacking := [n for n in (*monitor.used, *monitor.watched) if n not in timeline.sensors]:
             raise InputError(

@@ -47,6 +47,7 @@ class PlusClient(GrangerClient):
         watched = screened.constant | screened.tied
         monitor = records.Monitor(
             kind=self.timeline.kind,
+            clock_offset=self.timeline.offset,
             grid=grid,
             aggregate=self.site.settings.granger.aggregate,
             used=self.sensors(screened.used),

@@ -58,6 +58,7 @@ class Monitor:
     """All that a later diagnosis needs. `spike_limits` runs over `used` and then `watched`."""
 
     kind: TimeKind
+    clock_offset: float
     grid: Grid
     aggregate: Literal["last", "mean"]
     used: tuple[str, ...]

@@ -49,12 +49,12 @@ class Problem:
     @property
     def split(self) -> int:
         """Where vec Â begins in w."""
-        return self.order * self.readings.shape[1]
+        return self.order * len(self.readings.T)
 
     @property
     def size(self) -> int:
         """The length of w."""
-        return self.split + self.order * self.others.shape[1]
+        return self.split + self.order * len(self.others.T)
 
     @cached_property
     def metric(self) -> Floats:
@@ -83,7 +83,8 @@ class Problem:
     def gather(self, values: Floats) -> Floats:
         """Return ``E[Jᵀ v]`` for a vector v in each row, where J = ∂o/∂w."""
         pairs = zip(values.T, self.parts, strict=True)
-        return np.concatenate([value @ inputs for value, (_, inputs) in pairs]) / len(values)
+        sums: Floats = np.concatenate([value @ inputs for value, (_, inputs) in pairs])
+        return sums / len(values)
 
     def spread(self, middle: Floats) -> Floats:
         """Return ``E[Jᵀ X J]`` for a symmetric X of shape (outputs, outputs, rows or 1)."""

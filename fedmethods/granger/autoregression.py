@@ -60,7 +60,7 @@ class Fit:
 def plain_regression(moments: Floats, size: int) -> tuple[Floats, Floats]:
     """Regress the first `size` variables on the rest: (coefficients, residual covariance)."""
     cross = moments[size:, :size]
-    coefficients = np.linalg.solve(moments[size:, size:], cross).T
+    coefficients = np.asarray(np.linalg.solve(moments[size:, size:], cross).T, dtype=float)
     return coefficients, moments[:size, :size] - coefficients @ cross
 
 

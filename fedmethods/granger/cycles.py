@@ -63,7 +63,7 @@ def find_cycles(readings: Floats) -> list[float]:
 def _background(power: Floats) -> Floats:
     medians = [ndimage.median_filter(column, _BACKGROUND_BINS) for column in power.T]
     # Noise power is exponential, whose mean is its median ÷ ln 2. A noiseless signal has none.
-    return np.maximum(np.column_stack(medians) / math.log(2), 1e-9 * power.mean())
+    return np.asarray(np.maximum(np.column_stack(medians) / math.log(2), 1e-9 * power.mean()))
 
 
 def _first_peak(ratio: Floats) -> int | None:
@@ -102,7 +102,7 @@ def _refine(components: Floats, background: Floats, peak: int) -> float:
         # An alias at zero frequency would be divided by a background that differencing removed.
         heights = (power / noise[:, None, :])[aliases >= _FIRST_BIN - 1].sum(axis=(0, 2))
         best = float(candidates[heights.argmax()])
-    return best / length
+    return best / len(components)
 
 
 def shared_cycles(found: Mapping[str, Sequence[float]], length: int) -> list[SharedCycle]:

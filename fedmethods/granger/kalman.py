@@ -31,7 +31,7 @@ class SiteModel:
 def _steady_gain(model: SiteModel) -> Floats:
     a, c, r = model.transition, model.observation, np.diag(model.sensor_noise)
     predicted = linalg.solve_discrete_are(a.T, c.T, model.process_noise, r)
-    return np.linalg.solve(c @ predicted @ c.T + r, c @ predicted).T
+    return np.asarray(np.linalg.solve(c @ predicted @ c.T + r, c @ predicted).T)
 
 
 def filtered_states(model: SiteModel, rows: Floats) -> Floats:
@@ -65,11 +65,15 @@ def identify(rows: Floats, directions: Floats) -> SiteModel:
     """
     steps = np.flatnonzero(history_depth(~np.isnan(rows[:, 0]), 1) == 1)
     readings, now, before = rows[steps], rows[steps] @ directions, rows[steps - 1] @ directions
-    transition, observation = np.linalg.lstsq(before, now)[0].T, np.linalg.lstsq(now, readings)[0].T
+    transition, observation = _regression(now, before), _regression(readings, now)
     pushes = now - before @ transition.T
     unexplained = np.mean((readings - now @ observation.T) ** 2, axis=0)
     process_noise = pushes.T @ pushes / len(steps) + _LEAST_PUSH * np.eye(len(transition))
     return SiteModel(transition, observation, process_noise, np.maximum(unexplained, _LEAST_NOISE))
+
+
+def _regression(outputs: Floats, inputs: Floats) -> Floats:
+    return np.asarray(np.linalg.lstsq(inputs, outputs)[0].T)
 
 
 def defect(model: SiteModel) -> str | None:

@@ -78,12 +78,13 @@ def screen(readings: Floats, *, spikes: bool, stops: bool) -> Screened:
     varying = ~(sparse | constant | counting)
     tied = np.zeros_like(varying)
     tied[varying] = relations.find_ties(readings[:, varying])
+    ever_frozen = np.asarray(frozen.any(axis=0))
     return Screened(
         readings,
         limits,
         int(spiked.sum()),
         stopped,
-        frozen.any(axis=0),
+        ever_frozen,
         sparse,
         constant,
         counting,

@@ -206,4 +206,4 @@ def steady_state_test(cross: Floats, covariance: Floats, source: slice) -> float
     statistic = (
         values @ np.linalg.pinv(covariance[np.ix_(entries, entries)], hermitian=True) @ values
     )
-    return float(special.chdtrc(len(values), max(statistic, 0.0)))
+    return float(special.chdtrc(len(values), max(float(statistic), 0.0)))

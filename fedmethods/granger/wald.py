@@ -122,7 +122,7 @@ def _blocks(
 
 
 def _solve(matrices: Floats, vectors: Floats) -> Floats:
-    return np.linalg.solve(matrices, vectors[..., None])[..., 0]
+    return np.asarray(np.linalg.solve(matrices, vectors[..., None])[..., 0])
 
 
 def _score_factors(series: Series, weights: Floats, fit: Fit, first: int) -> tuple[Floats, Floats]:

@@ -16,7 +16,7 @@ from simulations.granger.plants import Design, Fault, build_plant
 
 # Each unit's sensors, with their usual readings. A unit is driven only by units above it, so the
 # first few alone are a complete plant.
-_UNITS = {
+_UNITS: dict[str, dict[str, float]] = {
     "fuel-feed": {"belt_speed": 1.4, "fuel_flow": 38, "moisture": 42, "silo_level": 65},
     "boiler": {"drum_pressure": 84, "flue_oxygen": 3.6, "furnace_temp": 880, "steam_flow": 120},
     "turbine": {"bearing_temp": 71, "exhaust_temp": 52, "power": 31, "vibration": 2.3},

@@ -11,14 +11,13 @@ from fedmethods.granger.states import FEWEST_ROWS
 from fedmethods.protocol.granger.findings import Cycle, TimeAxis
 from fedmethods.protocol.granger.messages import Clock, DescribeClock, Plan
 from fedmethods.protocol.granger.settings import GrangerSettings, duration
-from fedmethods.protocol.granger.times import TimeKind, spell_duration, spell_time
+from fedmethods.protocol.granger.times import KIND_NAMES, TimeKind, spell_duration, spell_time
 from fedmethods.protocol.variables import listed
 from strategies.sites import Sites
 
 MOST_SITES = 500
 # The common span gets a warning when it is less than this share of some site's own.
 _NOTABLE_LOSS = 0.9
-_KINDS = {"number": "plain numbers", "utc": "stamps with a zone", "local": "stamps without a zone"}
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ def _common_kind(clocks: Mapping[str, Clock]) -> TimeKind:
     if len(kinds) == 1:
         return kinds[0]
     held = "; ".join(
-        f"{_KINDS[kind]} at {listed(site for site in clocks if clocks[site].kind == kind)}"
+        f"{KIND_NAMES[kind]} at {listed(site for site in clocks if clocks[site].kind == kind)}"
         for kind in kinds
     )
     cure = "Export time stamps at every site."

@@ -62,7 +62,8 @@ class Diagnose(SiteStrategy):
         self._kind = earlier.read_as(GrangerFindings).time_axis.kind
         self._orders = dict(zip(record.sites, self._saved["baseline_orders"].tolist(), strict=True))
         self._baseline_id = record.model_id
-        self._grid = Grid(*self._saved["grid"].tolist(), 0)
+        start, step = self._saved["grid"].tolist()
+        self._grid = Grid(start, step, 0)
         coefficients = self._saved["baseline_coefficients"]
         self._lags = coefficients.shape[1] // len(coefficients)
         self._first, self._last = self._requested_steps()

@@ -37,7 +37,7 @@ class Uploads:
         preparation = {site: reply.preparation for site, reply in replies.items()}
         states = pairs.with_states({site: reply.states for site, reply in replies.items()})
         joint = np.hstack(list(states.values()))
-        present = ~np.isnan(joint).any(axis=1)
+        present = np.asarray(~np.isnan(joint).any(axis=1))
         steps = np.flatnonzero(present[:-1] & present[1:])
         if len(steps) < (needed := rows_needed(joint.shape[1], lags=1)):
             raise InputError(

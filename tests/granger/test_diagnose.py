@@ -130,6 +130,14 @@ def test_unusable_new_data_is_refused_with_the_reason(case, normal, change, wind
         fedapps.diagnose(normal, change(case.later()), **window)
 
 
+def test_a_forgotten_clock_offset_is_pointed_out(case, write_sites, tmp_path):
+    folder = write_sites(tmp_path / "data", case.tables(), {B: "[granger]\nclock-offset = 2"})
+
+    result = fedapps.diagnose(fedapps.run("fedgc-plus", folder), case.later())
+
+    assert any(f"'{B}' has a `clock-offset` of 0, and had 2" in text for text in result.warnings)
+
+
 def test_a_diagnosis_needs_a_run_of_fedgc_plus(case):
     other = fedapps.run("fedgc-vanilla", case.tables(), settings={"granger.rounds": 1})
 

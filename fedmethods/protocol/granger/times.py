@@ -9,6 +9,11 @@ from fedmethods.errors import InputError
 # Plain numbers, stamps whose zone is known, or stamps without one, which are counted as UTC.
 TimeKind: TypeAlias = Literal["number", "utc", "local"]
 Time: TypeAlias = int | float | str
+KIND_NAMES = {
+    "number": "plain numbers",
+    "utc": "stamps with a zone",
+    "local": "stamps without a zone",
+}
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _UNITS = (("d", 86400.0), ("h", 3600.0), ("min", 60.0), ("s", 1.0))
