@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from fedmethods.discovery.families import Mask
-from fedmethods.discovery.shared_score import State, fit_shared, same_level_evidence, state_chances
-from fedmethods.discovery.site_scores import CHANGE_PRIOR
+from fedmethods.discovery.shared_fit import State, chance_of, fit_shared, state_chances
+from fedmethods.discovery.shared_score import OWN_LEVEL, same_level_evidence
 from fedmethods.discovery.stack import Batch, Stack
 
 _CONFIDENCE = 0.9
@@ -41,9 +41,7 @@ def _in_batch(batch: Batch) -> Iterator[Difference]:
     cut, slopes = chances[State.CUT], chances[State.OWN_SLOPES]
     # Without parents there are no slopes to change, and these states only stand for other noise.
     changed = cut + slopes if batch.predictors else np.zeros_like(cut)
-    own_level = np.log(CHANGE_PRIOR)
-    moved = np.exp(own_level - np.logaddexp(same_level_evidence(batch, fit), own_level))
-    moved *= 1 - changed
+    moved = (1 - changed) * (1 - chance_of(same_level_evidence(batch, fit), OWN_LEVEL))
     for family, variable in enumerate(batch.children.tolist()):
         if not batch.heard[family].any():
             continue

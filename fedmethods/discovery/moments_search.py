@@ -11,7 +11,8 @@ from fedmethods.discovery.knowledge import Knowledge
 from fedmethods.discovery.learning import LearnedGraph, learn_graph
 from fedmethods.discovery.screening import shortlist
 from fedmethods.discovery.search import ScoreTable, SearchOptions
-from fedmethods.discovery.shared_score import State, federated_score, fit_shared, state_chances
+from fedmethods.discovery.shared_fit import State, fit_shared, state_chances
+from fedmethods.discovery.shared_score import federated_score
 from fedmethods.discovery.stack import Stack
 
 LEAST_SHARE = 0.005

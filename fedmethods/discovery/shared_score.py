@@ -2,74 +2,43 @@
 
 A child follows its true causes in the same way wherever nobody has meddled with it, whereas a
 regression in the wrong direction shifts whenever anything upstream does. Rewarding a shared fit
-therefore directs edges that no single site could.
-
-Axes are named as in `stack`. Each log likelihood is relative to the site's own fit of the child
-without parents. A child of q columns has q × q covariances.
+therefore directs edges that no single site could. Axes are named as in `stack`.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from enum import IntEnum
 
 import numpy as np
 
 from fedmethods.arrays import Floats
 from fedmethods.discovery.families import Family
+from fedmethods.discovery.shared_fit import (
+    TINY_WEIGHT,
+    SharedFit,
+    State,
+    chance_of,
+    fit_shared,
+    invert,
+    noise_parameters,
+    state_chances,
+)
 from fedmethods.discovery.site_scores import (
     CHANGE_PRIOR,
     edge_price,
-    own_evidence,
-    own_gain,
     parameter_price,
     tolerant_score,
 )
 from fedmethods.discovery.stack import Batch, Stack
 
-_FIT_PASSES = 4
+OWN_LEVEL = float(np.log(CHANGE_PRIOR))
+"""The log probability of the rival to a shared level: an intercept of the site's own."""
 _LEVEL_PASSES = 2
-_OUTSIDER_WEIGHT = 1e-3
-"""A site that fits badly keeps a little weight, or at large n a poor start could lose them all."""
-_TINY_WEIGHT = 1e-9
-"""Keeps a weighted mean defined where no site has weight."""
-
-
-class State(IntEnum):
-    """What a site has done with a child's mechanism."""
-
-    UNCHANGED = 0
-    OWN_NOISE = 1
-    OWN_SLOPES = 2
-    CUT = 3
-
-
-_LOG_PRIOR = np.log([1 - 2 * CHANGE_PRIOR, CHANGE_PRIOR / 2, CHANGE_PRIOR / 2, CHANGE_PRIOR])
-
-
-@dataclass(frozen=True)
-class SharedFit:
-    """One regression of a child on its parents, for all sites that have not changed it.
-
-    Attributes
-    ----------
-    contrast
-        (f, c, q): the weights that turn a family's columns into the child's residuals.
-    noise_precision
-        (f, q, q): the inverse of the shared residual covariance.
-    states
-        (states, f, k): the log probability of each site's data together with each `State`.
-    """
-
-    contrast: Floats
-    noise_precision: Floats
-    states: Floats
 
 
 def federated_score(stack: Stack, families: Sequence[Family], least_price: float = 0.0) -> Floats:
-    """Rate each family by the best of three accounts of the sites, less a price for each edge.
+    """Rate each family by the better of two accounts of the sites, less a price for each edge.
 
-    The accounts are: each site has its own mechanism; most share slopes and noise; most share the
-    level as well. In none does an edge, with its slopes, cost less than `least_price`.
+    Either each site has its own slopes and noise, or most share them. In both accounts most sites
+    may share the child's level too. An edge with its slopes costs no less than `least_price`.
     """
     scores = np.empty(len(families))
     for batch in stack.batches(families):
@@ -77,146 +46,69 @@ def federated_score(stack: Stack, families: Sequence[Family], least_price: float
         own_slopes = batch.slopes @ parameter_price(stack.degrees)
         best = tolerant_score(batch).sum(axis=1) - np.maximum(usual, least - own_slopes)
         if stack.sites > 1:
-            price = np.maximum(usual + _shared_slopes_price(batch), least)
-            best = np.maximum(best, _shared_score(batch) - price)
+            fit = fit_shared(batch)
+            slopes = np.maximum(batch.slopes.mean(axis=1), batch.predictors * batch.outcomes)
+            price = np.maximum(usual + slopes * _shared_price(batch), least)
+            best = np.maximum(best + _level_bonus(batch, fit), _shared_score(batch, fit) - price)
         scores[batch.places] = best
     return scores
 
 
-def fit_shared(batch: Batch) -> SharedFit:
-    """Fit the shared mechanism by a few passes of EM over the sites' states."""
-    outcomes, degrees = batch.outcomes, batch.stack.degrees * batch.heard
-    gain, evidence = own_gain(batch), own_evidence(batch)
-    # A site that shares the noise is spared the price of estimating its own.
-    noise_saving = _noise_parameters(outcomes) * parameter_price(batch.stack.degrees)
-    states = np.zeros((len(State), *gain.shape))
-    states[State.OWN_SLOPES] = evidence
-    states += _LOG_PRIOR[:, None, None]
-
-    noise_weights = degrees
-    if batch.predictors:
-        noise_weights = degrees * _chance(evidence + np.log1p(-CHANGE_PRIOR), np.log(CHANGE_PRIOR))
-    noise_weights = noise_weights + _TINY_WEIGHT
-    slope_weights = noise_weights * np.exp(-batch.log_residual / outcomes) * _or_all(batch.heard)
-    for remaining in reversed(range(_FIT_PASSES)):
-        contrast = _regress(batch, slope_weights)
-        residual = _residual_covariance(batch, contrast)
-        log_residual = _log_determinant(np.moveaxis(residual, 3, 1))
-        noise = np.einsum("fabk,fk->fab", residual, noise_weights)
-        noise /= noise_weights.sum(axis=1)[:, None, None]
-        precision, log_noise = _invert(noise), _log_determinant(noise)[:, None]
-        misfit = np.einsum("fab,fabk->fk", precision, residual) - outcomes
-
-        unchanged = -0.5 * degrees * (log_noise - batch.log_variance + misfit)
-        own_noise = -0.5 * degrees * (log_residual - batch.log_variance)
-        states[State.UNCHANGED] = unchanged + noise_saving + _LOG_PRIOR[State.UNCHANGED]
-        states[State.OWN_NOISE] = own_noise + _LOG_PRIOR[State.OWN_NOISE]
-        if remaining:
-            chances = state_chances(states)
-            shortfall = np.maximum(gain + noise_saving - states[State.UNCHANGED], 0.0)
-            share = chances[State.UNCHANGED] + _OUTSIDER_WEIGHT / (1 + shortfall) ** 2
-            noise_weights = (degrees * share + _TINY_WEIGHT**3) * _or_all(batch.heard)
-            slope_weights = noise_weights * np.exp(-log_noise / outcomes)
-            slope_weights += degrees * chances[State.OWN_NOISE] * np.exp(-log_residual / outcomes)
-    return SharedFit(contrast, precision, states)
-
-
 def same_level_evidence(batch: Batch, fit: SharedFit) -> Floats:
-    """(f, k): the log probability that a site's intercept is the one that most sites have.
-
-    Its rival, an intercept of the site's own, has the log probability ``log CHANGE_PRIOR``.
-    """
-    degrees = batch.stack.degrees * batch.heard
-    intercepts = np.swapaxes(fit.contrast, 1, 2) @ batch.stack.means[batch.columns]
-    saving = np.log1p(-CHANGE_PRIOR) + batch.outcomes * parameter_price(batch.stack.degrees)
+    """(f, k): the log probability that an unchanged site has the intercept that most have."""
     unchanged = state_chances(fit.states)[State.UNCHANGED]
+    return _level_evidence(batch, fit, fit.noise_precision[:, None], trust=unchanged)
+
+
+def _shared_score(batch: Batch, fit: SharedFit) -> Floats:
+    """(f,): the account in which most sites share a mechanism, before the price of its slopes."""
+    unchanged, changed = fit.states[State.UNCHANGED], np.logaddexp.reduce(fit.states[1:])
+    level = np.logaddexp(same_level_evidence(batch, fit), OWN_LEVEL)
+    own_levels = (batch.heard * np.logaddexp(unchanged, changed)).sum(axis=1)
+    one_level = (batch.heard * np.logaddexp(unchanged + level, changed)).sum(axis=1)
+
+    price = _shared_price(batch)
+    best = np.maximum(own_levels, one_level - batch.outcomes * price)
+    score: Floats = best - noise_parameters(batch.outcomes) * price
+    return score
+
+
+def _level_bonus(batch: Batch, fit: SharedFit) -> Floats:
+    """(f,): what sites with their own slopes and noise gain if they share a level.
+
+    Were that gain open only to a shared mechanism, it would go to variables without parents, and
+    would turn edges round to make more of them.
+    """
+    evidence = _level_evidence(batch, fit, invert(fit.residuals), trust=batch.heard)
+    gain = (batch.heard * np.logaddexp(evidence, OWN_LEVEL)).sum(axis=1)
+    bonus: Floats = np.maximum(gain - batch.outcomes * _shared_price(batch), 0.0)
+    return bonus
+
+
+def _level_evidence(batch: Batch, fit: SharedFit, precision: Floats, *, trust: Floats) -> Floats:
+    """(f, k): the log probability of each site's intercept, if it is the common one.
+
+    `precision` (f, k, q, q) is that of the residuals. The common intercept starts at the median,
+    and moves to the mean of the sites that agree with it, each weighted by its `trust`.
+    """
+    degrees = batch.stack.degrees
+    intercepts = np.swapaxes(batch.stack.means[batch.columns], 1, 2) @ fit.contrast
+    saving = np.log1p(-CHANGE_PRIOR) + batch.outcomes * parameter_price(degrees)
 
     def evidence_for(level: Floats) -> Floats:
-        offsets = intercepts - level[:, :, None]
-        distance = (offsets * (fit.noise_precision @ offsets)).sum(axis=1)
-        evidence: Floats = saving - 0.5 * degrees * distance
+        offsets = intercepts - level[:, None]
+        distance = np.einsum("fka,fkab,fkb->fk", offsets, precision, offsets)
+        evidence: Floats = saving - 0.5 * degrees * batch.heard * distance
         return evidence
 
-    evidence = evidence_for(np.median(intercepts, axis=2))
+    evidence = evidence_for(np.median(intercepts, axis=1))
     for _ in range(_LEVEL_PASSES):
-        agrees = unchanged * _chance(evidence, np.log(CHANGE_PRIOR))
-        weights = batch.stack.degrees * (batch.heard * agrees + _TINY_WEIGHT)
-        level = np.einsum("fqk,fk->fq", intercepts, weights) / weights.sum(axis=1, keepdims=True)
+        weights = degrees * (batch.heard * trust * chance_of(evidence, OWN_LEVEL) + TINY_WEIGHT)
+        level = np.einsum("fkq,fk->fq", intercepts, weights) / weights.sum(axis=1, keepdims=True)
         evidence = evidence_for(level)
     return evidence
 
 
-def state_chances(states: Floats) -> Floats:
-    """Turn (states, f, k) log probabilities into each site's posterior over the states."""
-    weights = np.exp(states - states.max(axis=0))
-    chances: Floats = weights / weights.sum(axis=0)
-    return chances
-
-
-def _shared_score(batch: Batch) -> Floats:
-    """(f,): the better of the two shared accounts, before the price of its slopes."""
-    fit = fit_shared(batch)
-    unchanged, changed = fit.states[State.UNCHANGED], np.logaddexp.reduce(fit.states[1:])
-    level = np.logaddexp(same_level_evidence(batch, fit), np.log(CHANGE_PRIOR))
-    own_levels = (batch.heard * np.logaddexp(unchanged, changed)).sum(axis=1)
-    one_level = (batch.heard * np.logaddexp(unchanged + level, changed)).sum(axis=1)
-
-    price = _shared_parameter_price(batch)
-    best = np.maximum(own_levels, one_level - batch.outcomes * price)
-    score: Floats = best - _noise_parameters(batch.outcomes) * price
-    return score
-
-
-def _shared_parameter_price(batch: Batch) -> Floats:
+def _shared_price(batch: Batch) -> Floats:
+    """(f,): the price of a parameter that all sites estimate together."""
     return parameter_price(batch.heard @ batch.stack.degrees)
-
-
-def _shared_slopes_price(batch: Batch) -> Floats:
-    slopes = np.maximum(batch.slopes.mean(axis=1), batch.predictors * batch.outcomes)
-    price: Floats = slopes * _shared_parameter_price(batch)
-    return price
-
-
-def _noise_parameters(outcomes: int) -> int:
-    return outcomes * (outcomes + 1) // 2
-
-
-def _chance(log_for: Floats, log_against: float) -> Floats:
-    chance: Floats = np.exp(log_for - np.logaddexp(log_for, log_against))
-    return chance
-
-
-def _or_all(heard: Floats) -> Floats:
-    """Let all sites count for a child that none can speak on, so that the fit stays defined."""
-    return np.where(heard.any(axis=1, keepdims=True), heard, 1.0)
-
-
-def _regress(batch: Batch, weights: Floats) -> Floats:
-    """Return the (f, c, q) contrast of the weighted least-squares fit across sites."""
-    count, size, _, sites = batch.covariance.shape
-    split = batch.predictors
-    pooled = batch.covariance.reshape(count, size * size, sites) @ weights[:, :, None]
-    pooled = pooled.reshape(count, size, size)
-    contrast = np.empty((count, size, batch.outcomes))
-    contrast[:, :split] = -np.linalg.solve(pooled[:, :split, :split], pooled[:, :split, split:])
-    contrast[:, split:] = np.eye(batch.outcomes)
-    return contrast
-
-
-def _residual_covariance(batch: Batch, contrast: Floats) -> Floats:
-    """Return each site's (f, q, q, k) covariance of the residuals under one contrast."""
-    count, size, _, sites = batch.covariance.shape
-    transposed = np.swapaxes(contrast, 1, 2)
-    half = transposed @ batch.covariance.reshape(count, size, size * sites)
-    return transposed[:, None] @ half.reshape(count, batch.outcomes, size, sites)
-
-
-def _log_determinant(matrices: Floats) -> Floats:
-    # Most children have one column, where LAPACK's overhead would be nearly all the work.
-    if matrices.shape[-1] == 1:
-        return np.log(matrices[..., 0, 0])
-    return np.asarray(np.linalg.slogdet(matrices).logabsdet)
-
-
-def _invert(matrices: Floats) -> Floats:
-    return 1 / matrices if matrices.shape[-1] == 1 else np.asarray(np.linalg.inv(matrices))

@@ -6,7 +6,8 @@ from statsmodels.api import OLS, add_constant
 from fedmethods.discovery.layout import Layout
 from fedmethods.discovery.moments import summarise
 from fedmethods.discovery.published.local_scores import gaussian_bic, multinomial_bic
-from fedmethods.discovery.shared_score import State, federated_score, fit_shared, state_chances
+from fedmethods.discovery.shared_fit import State, fit_shared, state_chances
+from fedmethods.discovery.shared_score import federated_score
 from fedmethods.discovery.site_scores import CHANGE_PRIOR, score_by_site, tolerant_score
 from fedmethods.discovery.stack import Stack
 
@@ -103,3 +104,20 @@ def test_a_sites_score_favours_neither_direction_between_a_large_category_and_a_
 
     assert forward == pytest.approx(backward)
     assert forward > 50
+
+
+def test_a_common_level_earns_a_child_with_changing_slopes_as_much_as_a_root():
+    generator, sites = np.random.default_rng(0), []
+    for slope in (1, -1, 2, -2, 0.5, -0.5):
+        cause, noise = generator.normal(size=(2, 500))
+        sites.append(np.c_[cause, slope * cause + noise])
+    apart = [
+        site + offset for site, offset in zip(sites, generator.normal(0, 5, (6, 2)), strict=True)
+    ]
+    families = [(0, 0), (1, 0b01)]
+
+    level, unlevel = (federated_score(stack_of(s, (0, 0)), families) for s in (sites, apart))
+
+    root_gain, child_gain = level - unlevel
+    assert root_gain > 5
+    assert child_gain == pytest.approx(root_gain, abs=4)
