@@ -24,6 +24,7 @@ from fedmethods.errors import FedappsError, InputError
 _MOST_WORKERS = 16
 # Ray puts Unix sockets 70 characters below its folder, and macOS allows a socket's path 103.
 _LONGEST_TEMPORARY_ROOT = 16
+_SLOW_START = "timed out during startup"  # Ray's words, after 30 s that no setting extends.
 _USER_HOME = "FEDAPPS_USER_HOME"
 
 
@@ -36,11 +37,19 @@ def run_on_ray(run_config: RunConfig, nodes: int, progress: Progress) -> None:
         )
     simulation = Simulation(nodes=nodes, workers=min(nodes, _usable_cpus(), _MOST_WORKERS))
     progress(f"Starting Flower's Simulation Runtime with {nodes} nodes")
-    with (
-        unwinding_on_termination(),
-        listening(progress) as events,
-        _private_superlink(events.path) as control,
-    ):
+    with unwinding_on_termination():
+        try:
+            _simulate(run_config, simulation, progress)
+        except FedappsError as error:
+            if _SLOW_START not in str(error):
+                raise
+            # No site has been asked anything, and Ray's modules are now compiled and in memory.
+            progress("Ray took too long to start on this busy machine. Trying once more")
+            _simulate(run_config, simulation, progress)
+
+
+def _simulate(run_config: RunConfig, simulation: Simulation, progress: Progress) -> None:
+    with listening(progress) as events, _private_superlink(events.path) as control:
         run_to_end(control, run_config, events, simulation)
 
 

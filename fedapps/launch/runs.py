@@ -16,6 +16,7 @@ _EVENT_SECONDS = 0.1
 _STATUS_SECONDS = 5.0  # Each question costs the SuperLink two lines of its log.
 _PENDING_SECONDS = 300.0  # A working SuperLink starts a run within seconds.
 _LOG_LINES_SHOWN = 40
+_EXCEPTION_LINE = re.compile(r"^[\w.]*(Error|Exception): .*", re.MULTILINE)
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -97,7 +98,9 @@ def _explain(run: Run, log: str) -> FedappsError:
             f"Run {run.id} was stopped at the SuperLink. Repeat the command with --resume to go "
             "on from the last complete round."
         )
+    # Flower wraps a crash in exceptions that say nothing, and its status quotes the outermost.
+    root_cause = _EXCEPTION_LINE.search(log)
+    reason = root_cause[0] if root_cause else run.details or run.outcome
     return FedappsError(
-        f"Flower ended run {run.id} without a result: {run.details or run.outcome}",
-        detail=last_lines(log),
+        f"Flower ended run {run.id} without a result: {reason}", detail=last_lines(log)
     )

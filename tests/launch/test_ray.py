@@ -11,10 +11,12 @@ import pytest
 
 import clients
 from fedapps.launch.ray import run_on_ray
-from fedmethods.errors import InputError
+from fedmethods.errors import FedappsError, InputError
 
 PROBE = Path(__file__).with_name("probe")
 ROOT = Path(__file__).parents[2]
+
+pytestmark = pytest.mark.ray
 
 
 def launch_probe(folder, then, nodes):
@@ -114,8 +116,23 @@ def test_a_bug_in_the_serverapp_is_a_failure_with_its_traceback(tmp_path):
         output = probe.stdout.read()
 
     assert probe.returncode == 1
-    assert "FedappsError: Flower ended run" in output
-    assert "ZeroDivisionError: a bug" in output
+    assert "without a result: ZeroDivisionError: a bug" in output
+    assert "in ask_every_node" in output
+
+
+@pytest.mark.parametrize(("complaint", "attempts"), [("timed out during startup", 2), ("else", 1)])
+def test_only_a_slow_start_of_ray_is_tried_again_and_only_once(monkeypatch, complaint, attempts):
+    calls = []
+
+    def fail(*arguments):
+        calls.append(arguments)
+        raise FedappsError(f"Exception: The current node {complaint}.")
+
+    monkeypatch.setattr("fedapps.launch.ray._simulate", fail)
+
+    with pytest.raises(FedappsError, match=complaint):
+        run_on_ray({}, 2, print)
+    assert len(calls) == attempts
 
 
 def test_a_missing_ray_gives_the_install_command(monkeypatch):
