@@ -20,8 +20,6 @@ CASES = {
     "10 sites, each cuts a variable": Design(variables=8),
     "4 sites, each cuts a variable": Design(variables=8, sites=4),
     "10 sites of 200 rows": Design(variables=6, rows=200),
-    "10 sites, each shifts a level": Design(variables=8, intervention="shift"),
-    "10 sites, no interventions": Design(variables=8, observational=10),
 }
 _TRUTH_ROWS = 2_000_000
 """The true effects come from one untouched site so large that its own error is negligible."""

@@ -30,6 +30,8 @@ _FAILURES_SHOWN = 5
 
 # Flower's own errors, by code. Their text is never passed on: it can quote a site's data.
 _FLOWER_ERRORS = {
+    0: "failed in its simulation worker: that ran out of memory, or a clients.py, strategies.py or "
+    "simulations.py in the folder where flwr first ran hides fedapps's own",
     1: "could not load fedapps; check its installation, and that no file in its working folder "
     "is called clients.py, strategies.py or simulations.py",
     2: "failed outside fedapps; its own log has the cause",

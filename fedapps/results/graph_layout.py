@@ -196,7 +196,7 @@ def _straightened(
 
 
 def _nearest_sorted(values: Sequence[float]) -> list[float]:
-    """Pool adjacent violators. SciPy has this too, but importing it takes a third of a small run."""
+    """Pool adjacent violators. SciPy has this too, but importing it takes a third of a run."""
     pools: list[tuple[float, int]] = []
     for value in values:
         total, count = value, 1
