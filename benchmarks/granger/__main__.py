@@ -22,7 +22,6 @@ _PARTS = {
     "published": published.edges,
     "speed": speed.against_peers,
     "scale": speed.scale,
-    "ray": speed.on_ray,
 }
 
 

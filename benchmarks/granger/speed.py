@@ -3,7 +3,6 @@
 import json
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -77,16 +76,3 @@ def scale(bench: Bench) -> None:
 
     header = ("plant", "F1", "rounds", "MB from sites", "MB to sites", "CPU s", "peak MB")
     print_table("The whole `fedapps run` command, all sites in one process", header, rows())
-
-
-def on_ray(bench: Bench) -> None:
-    """Print what the demo takes on Flower's Simulation Runtime, against the same in process."""
-    settings = {"sites": 100 if bench.full else 8}
-    began = time.perf_counter()
-    there = fedapps.run("fedgc-plus", settings=settings, on="ray").to_dict()
-    seconds = time.perf_counter() - began
-    here = fedapps.run("fedgc-plus", settings=settings).to_dict()
-    pairs = ({(edge["source"], edge["target"]) for edge in run["edges"]} for run in (here, there))
-    same = "yes" if next(pairs) == next(pairs) else "no"
-    row = settings["sites"], f"{there['demo']['metrics']['f1']:.2f}", same, f"{seconds:.0f}"
-    print_table("The demo on Ray", ("sites", "F1", "same edges as in process", "wall s"), [row])

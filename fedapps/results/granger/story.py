@@ -131,7 +131,7 @@ def _edge_table(findings: GrangerFindings) -> Iterator[Table]:
     def cells(edge: PairTest) -> Iterator[Cell]:
         yield from (edge.source, edge.target, edge.strength)
         if edge.interval is not None:
-            yield "{:.2g} to {:.2g}".format(*edge.interval)
+            yield "{:#.2g} to {:#.2g}".format(*edge.interval)
             yield _steps_text(edge.lag or 1, findings.time_axis)
         if edge.q_value is not None:
             yield _q_text(edge.q_value)
