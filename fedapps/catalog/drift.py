@@ -10,6 +10,7 @@ def _entry(
     summary: str,
     *releases: Release,
     client: str = "network_client:NetworkClient",
+    without_features: str = "drift.mixup = false",
 ) -> CatalogEntry:
     return CatalogEntry(
         name=name,
@@ -20,6 +21,7 @@ def _entry(
         client=f"clients.drift.{client}",
         result="fedapps.results.drift.result:DriftResult",
         demo="simulations.drift.demo:FraudDemo",
+        avoidable={Release.FEATURES: without_features} if Release.FEATURES in releases else {},
     )
 
 
@@ -60,6 +62,7 @@ ENTRIES = (
         "baselines:Adcol",
         "Baseline: a network a site, tied by a discriminator of their unmixed features.",
         Release.FEATURES,
+        without_features="drift.invariance-weight = 0",
     ),
     _entry(
         "fedpall",

@@ -35,7 +35,7 @@ def test_a_strategy_releases_only_what_its_parts_need(strategy, change, more, tr
 def test_a_site_that_allows_no_rows_refuses_mixup_and_trains_without_it(train, frames, folder_of):
     data = folder_of(frames, **{"site-002": NO_ROWS})
 
-    with pytest.raises(fedapps.PolicyRefusal, match=r"'site-002'.*features"):
+    with pytest.raises(fedapps.PolicyRefusal, match=r"'site-002'.*features.*mixup = false"):
         train("fedcausal-dyn-plus", data)
     assert train("fedcausal-dyn-plus", data, mixup=False, rounds=1).sites == list(frames)
 
