@@ -91,7 +91,7 @@ def _possible(answer: "Effects") -> list[Block]:
     rows = [
         (
             ", ".join(f"{tail} → {head}" for tail, head in effect.assuming) or "otherwise",
-            "{}; {}".format(*_change(answer, effect)),
+            "{} changes {} by".format(*_change(answer, effect)),
             effect.estimate,
             None if effect.adjustment is None else _span(effect),
             _adjustment(effect),
@@ -102,7 +102,7 @@ def _possible(answer: "Effects") -> list[Block]:
         f"The graph leaves the effect of {answer.cause} on {answer.outcome} open, because some "
         "directions are undecided. It is one of these:\n",
         Table(
-            ("if", "change; response", "effect", "95% interval", "adjust for"),
+            ("if", "then", "effect", "95% interval", "adjust for"),
             rows,
             "To settle it, give what you know as `discovery.tiers` or `discovery.required`.",
         ),

@@ -11,7 +11,9 @@ from statistics import fmean
 
 from fast_sugiyama import from_edges
 
-_LAYER_GAP = 46
+_LAYER_GAP, _WIDEST_LAYER_GAP = 46, 120
+_FLATTEST_SLOPE = 0.3
+"""Layers move apart until their edges are this steep, since flat edges merge for the eye."""
 _NODE_GAP = 16
 _PIECE_GAP = 26
 _ROW_WIDTH = 860
@@ -151,10 +153,14 @@ def _piece(
     size = {node: sizes[node] if node < len(sizes) else 0.0 for row in layers for node in row}
     xs = _straightened(layers, steps, size)
     left = min(xs[node] - size[node] / 2 for node in xs)
+    reach = dict.fromkeys(size, 0.0)
+    for upper, lower in steps:
+        reach[upper] = max(reach[upper], abs(xs[upper] - xs[lower]))
+    wanted = (_FLATTEST_SLOPE * max(reach[node] for node in row) for row in layers[:-1])
+    gaps = (min(max(gap, _LAYER_GAP), _WIDEST_LAYER_GAP) for gap in wanted)
+    ys = list(accumulate((height + gap for gap in gaps), initial=height / 2))
     centres = {
-        node: Point(xs[node] - left, height / 2 + depth * (height + _LAYER_GAP))
-        for depth, row in enumerate(layers)
-        for node in row
+        node: Point(xs[node] - left, y) for y, row in zip(ys, layers, strict=True) for node in row
     }
     onward = {upper: lower for upper, lower in steps if upper >= len(sizes)}
     chains = {}
@@ -165,7 +171,7 @@ def _piece(
                 chain.append(onward[chain[-1]])
             chains[upper, chain[-1]] = chain[:-1]
     width = max(centres[node].x + size[node] / 2 for node in centres)
-    return _Piece(width, len(layers) * (height + _LAYER_GAP) - _LAYER_GAP, centres, chains)
+    return _Piece(width, ys[-1] + height / 2, centres, chains)
 
 
 def _straightened(

@@ -27,7 +27,8 @@ _STYLE = """
 .fedapps figure { margin: 1rem 0; }
 .fedapps .picture { overflow: auto; }
 .fedapps .picture > svg { max-width: 100%; height: auto; }
-@media print { .fedapps .scroll { max-height: none; } .fedapps nav { display: none; } }
+@media print { .fedapps .scroll { max-height: none; }
+  .fedapps nav, .fedapps .scrolls { display: none; } }
 """
 
 TEMPLATE = (
@@ -93,6 +94,9 @@ TEMPLATE = (
 {% endfor %}
 </tbody>
 </table></div>
+{% if block.rows | length > 16 %}
+<p class="legend scrolls">{{ block.rows | length }} rows: scroll the table for all of them.</p>
+{% endif %}
 {% if block.legend %}<p class="legend">{{ block.legend | prose }}</p>{% endif %}
 {% endif %}
 {% endfor %}
