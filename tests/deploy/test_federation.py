@@ -385,6 +385,21 @@ def test_an_exception_that_quotes_data_reaches_nothing_at_the_coordinator(federa
 # Faults
 
 
+def test_an_enrolled_site_that_never_connects_is_named_after_a_bounded_wait(federation, tmp_path):
+    federation.hold(map(patients, range(3)))
+    federation.init_site("sleeper", federation.data / "east.csv").finish()
+    federation.enrol("sleeper").finish()
+
+    status = federation.coordinator_command("status")
+    run = federation.run("iperi-plus", tmp_path / "out", "--set", "timeout=1")
+    for command in (status, run):
+        command.process.wait()
+    federation.coordinator_command("revoke", "sleeper").finish()
+
+    assert "Not connected: sleeper" in status.finish(code=1)
+    assert "Site 'sleeper' is not connected" in run.finish(code=1)
+
+
 def test_a_killed_site_is_named_or_recorded_absent_and_comes_back_as_itself(federation, tmp_path):
     pytest.importorskip("torch")
     federation.hold(map(diagnosed_patients, range(3)))
