@@ -13,7 +13,7 @@ from clients.store import Store
 from fedapps import workspace
 from fedapps.catalog import find
 from fedapps.results.loading import result_of
-from fedapps.sources import fingerprint
+from fedapps.sources import fingerprint, way_of_reading
 from fedmethods.errors import InputError
 from fedmethods.protocol.outcome import Outcome
 from fedmethods.protocol.settings import Settings
@@ -126,6 +126,8 @@ def _inputs(strategy: SiteStrategy, sources: Mapping[str, Source]) -> dict[str, 
         del inputs[key]
     return inputs | {
         "the declared variables": sorted(settings.variables),
+        "the plug-in's keys": sorted(settings.plugin),
+        "a site file": [way_of_reading(source) for source in sources.values()],
         "data": [[name, fingerprint(source)] for name, source in sources.items()],
         "the earlier run": strategy.earlier and strategy.earlier.record.model_id,
     }

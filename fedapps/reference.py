@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pydantic import BaseModel
-from pydantic_core import PydanticUndefined, to_jsonable_python
 
 from clients.site_file import SiteFile
 from fedmethods.protocol.settings import Settings
@@ -41,8 +40,8 @@ def keys_of(model: type[BaseModel], prefix: str = "") -> Iterator[Key]:
         key = prefix + (field.alias or name)
         table = table_of(field.annotation)
         if table is None:
-            unset = field.default is None or field.default is PydanticUndefined
-            default = "" if unset else json.dumps(to_jsonable_python(field.default))
+            unset = field.is_required() or field.default_factory or field.default is None
+            default = "" if unset else json.dumps(field.default)
             yield Key(key, default, field.description or "")
         else:
             named_entries = getattr(field.annotation, "__origin__", None) is dict

@@ -92,6 +92,12 @@ def fingerprint(source: Source) -> str:
         return "unreadable"  # The site's reader will say why.
 
 
+def way_of_reading(source: Source) -> dict[str, object]:
+    """Return what a simulated site's file says that changes its rows, which its policy does not."""
+    file = site_file_beside(source) if isinstance(source, Path) else SiteFile()
+    return file.model_dump(mode="json", exclude_defaults=True, exclude={"policy", "store"})
+
+
 def simulated_site(name: str, source: Source, folder: Path) -> Premises:
     """Return a site of a simulation that works in `folder`."""
     file = site_file_beside(source) if isinstance(source, Path) else SiteFile()

@@ -30,6 +30,15 @@ class PrivacySettings(Section):
         None, gt=0, description="The typical deviation of a variable that declares no `scale`."
     )
 
+    @model_validator(mode="after")
+    def _require_epsilon(self) -> Self:
+        # Whoever sets these means the run to be private, and must not silently get one that is not.
+        if self.epsilon is None and (self.center is not None or self.scale is not None):
+            raise ValueError(
+                "without `privacy.epsilon` the run is not private; add it, or remove the table"
+            )
+        return self
+
 
 class Settings(Section):
     """A study: what the whole consortium agrees to run."""

@@ -132,6 +132,9 @@ def test_a_checkpoint_is_neither_discarded_nor_resumed_with_other_inputs(data, t
         fedapps.run("toy", data, settings=settings, out=out)
     with pytest.raises(fedapps.InputError, match="`seed` changed"):
         fedapps.run("toy", data, settings={**settings, "seed": 1}, out=out, resume=True)
+    (data / "east.toml").write_text("[units.dose]\nfactor = 2")
+    with pytest.raises(fedapps.InputError, match="`a site file` changed"):
+        fedapps.run("toy", data, settings=settings, out=out, resume=True)
     with (data / "east.csv").open("a") as file:
         file.write("1,2\n")
     with pytest.raises(fedapps.InputError, match="`data` changed"):

@@ -54,6 +54,11 @@ def test_a_wrong_value_names_its_key():
         build_settings({"privacy": {"epsilon": -1}})
 
 
+def test_a_privacy_table_without_epsilon_is_refused():
+    with pytest.raises(InputError, match="not private"):
+        build_settings({"privacy": {"center": 0, "scale": 1}})
+
+
 def test_later_layers_outrank_the_study_whose_paths_are_its_own(tmp_path):
     study = tmp_path / "study.toml"
     study.write_text("seed = 3\ndata = 'rows'\n[privacy]\nepsilon = 2\ndelta = 1e-7\n")
