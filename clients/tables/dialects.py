@@ -63,14 +63,12 @@ def find_dialect(lines: Sequence[str], plan: ReadPlan) -> Dialect:
 
     if stated := plan.reading.separator or (hint and hint[1]):
         return attempt(stated)
+    if plan.private:
+        return _by_header_alone(list(map(attempt, SEPARATORS)))
     present = [mark for mark in SEPARATORS if any(mark in line for line in lines)]
     tried = [attempt(mark) for mark in present if mark != SPACES]
     split = [dialect for dialect in tried if dialect.width > 1]
     named = [dialect for dialect in split if dialect.layout.named]
-    if plan.private:
-        # Only the header may decide.
-        first = min(named, key=lambda d: (d.layout.header, -d.width), default=None)
-        return first or attempt(SPACES)
     if fitting := [dialect for dialect in named if _splits_most_rows(dialect)]:
         return max(fitting, key=_rows_that_fit)
     spaced = attempt(SPACES)
@@ -80,6 +78,11 @@ def find_dialect(lines: Sequence[str], plan: ReadPlan) -> Dialect:
     whole = attempt(_UNSPLIT)
     header = whole.grid[whole.layout.header]
     return next((d for d in split if d.separator in "".join(header)), whole)
+
+
+def _by_header_alone(dialects: Sequence[Dialect]) -> Dialect:
+    """Choose the separator that splits the header most, so that no row of data has a say."""
+    return max(dialects, key=lambda d: (d.separator != SPACES and d.width > 1, d.width))
 
 
 def _splits_most_rows(dialect: Dialect) -> bool:

@@ -67,7 +67,7 @@ def find_layout(grid: Grid, plan: ReadPlan) -> Layout:
     if stated is not None and stated > len(grid):
         return Layout(0, 1, named=False)
     if plan.private:
-        return _private_layout(grid, plan)
+        return _private_layout(grid, stated)
     values = _value_columns(grid)
     header = stated - 1 if stated else _likeliest_header(grid, values, expected_keys(plan))
     first_data = header + 1
@@ -78,16 +78,13 @@ def find_layout(grid: Grid, plan: ReadPlan) -> Layout:
     return Layout(header, first_data, named)
 
 
-def _private_layout(grid: Grid, plan: ReadPlan) -> Layout:
-    # No data row may sway the choice, so it is the first row that will do.
-    if plan.reading.header_row:
-        return Layout(plan.reading.header_row - 1, plan.reading.header_row)
-    expected = expected_keys(plan)
-    for position, row in enumerate(grid):
-        if any(map(_is_value, row)):
-            break
-        if _matches(row, expected) if expected else len(_filled(row)) > 1:
-            return Layout(position, position + 1)
+def _private_layout(grid: Grid, stated: int | None) -> Layout:
+    """Take the stated row or the first, with no say for the study or for any row of data.
+
+    Names leave the site without noise, so a study that could steer the choice could read a row.
+    """
+    if stated:
+        return Layout(stated - 1, stated)
     first = next((position for position, row in enumerate(grid) if any(row)), 0)
     return Layout(first, first + 1, named=not any(map(_is_value, grid[first])))
 

@@ -209,6 +209,8 @@ def _no_such_column(
     cure = f"set `{keys.get(absent[0], 'columns')}` in the study"
     if plan.needs.schema and absent[0] not in keys:
         cure = "add it to the table"
+    if plan.private:
+        cure += ". If there is a title above the header, a private run needs `header-row`"
     return findings.refusal(
         f"there is no column {listed(absent)}. {_nearest(absent, present)} Map the site's own "
         f"name under [rename] in the site file, or {cure}."

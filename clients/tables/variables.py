@@ -76,7 +76,8 @@ def read_label(field: Field, plan: ReadPlan, findings: Findings) -> Variable:
     """Read the classes, which are text even where they are written as numbers."""
     own = plan.variables.get(field.name, VariableSettings())
     column = Column(field.name, "nominal", plan.needs.classes or own.levels or ())
-    return _category(_recoded(field, own, plan), column, plan, findings, infer_type=True)
+    recoded = _recoded(field, settings_for(plan.variables, field.name), plan)
+    return _category(recoded, column, plan, findings, infer_type=True)
 
 
 def _recoded(field: Field, settings: VariableSettings, plan: ReadPlan) -> Field:

@@ -75,6 +75,14 @@ def test_labels_are_text_and_rows_without_one_are_dropped(read):
     assert_array_equal(table.values, [[1.5], [3.5], [4.5]])
 
 
+def test_the_default_missing_codes_make_no_class(read):
+    text = "x,label\n1.5,0\n2.5,999\n3.5,1\n"
+
+    table = read(text, needs=Needs(label="label"), variables={"*": {"missing": [999]}})
+
+    assert (table.label.levels, table.dropped) == (("0", "1"), 1)
+
+
 def test_labels_follow_the_agreed_classes(read):
     table = read("x,label\n1.5,Dog\n2.5,dog\n", needs=Needs(label="label", classes=("cat", "dog")))
 

@@ -106,6 +106,25 @@ def test_a_damaged_file_is_read_or_refused_and_never_crashes(read, seed):
         assert not np.isinf(outcome.values).any()
 
 
+@pytest.mark.parametrize("separator", [",", " "])
+def test_in_a_private_run_a_study_cannot_make_a_row_pass_for_the_header(read, separator):
+    rows = ["person sex smoker", "ada female no;yes", "bo male yes"]
+    text = "\n".join(rows).replace(" ", separator)
+
+    with pytest.raises(InputError, match="Its columns are 'person', 'sex', 'smoker'") as refusal:
+        read(text, columns=("ada", "zzz"), private=True)
+
+    assert "female" not in str(refusal.value)
+
+
+def test_in_a_private_run_a_title_needs_a_stated_header_row(read):
+    text, study = "Ward report\na;b\n1,5;2\n", {"columns": ("a", "b"), "private": True}
+
+    with pytest.raises(InputError, match="needs `header-row`"):
+        read(text, **study)
+    assert_array_equal(read(text, site={"header-row": 2}, **study).values, [[1.5, 2]])
+
+
 @pytest.mark.parametrize("seed", range(150))
 def test_in_a_private_run_one_rows_cells_change_nothing_but_that_row(read, seed):
     rng = random.Random(seed)
