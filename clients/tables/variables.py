@@ -16,6 +16,7 @@ from fedmethods.protocol.variables import (
     Column,
     VariableSettings,
     category_type,
+    is_numeric_level,
     level_key,
     settings_for,
     truth_of,
@@ -113,6 +114,13 @@ def _declared(
             f"levels. Under [variables.{field.name}], list the others as `missing` or change "
             "its `type`.",
             detail=f"Its levels include {', '.join(variable.column.levels[:8])}.",
+        )
+    found = variable.column.levels
+    if declared == "ordinal" and not levels and not all(map(is_numeric_level, found)):
+        raise findings.refusal(
+            f"column '{field.name}' is declared ordinal, and its words have no order of their own. "
+            f"List its `levels` in order under [variables.{field.name}] in the study.",
+            detail=f"Its levels include {', '.join(found[:8])}.",
         )
     return variable
 

@@ -141,10 +141,15 @@ def level_key(level: str) -> str:
     return key.removesuffix(".") or key
 
 
+def is_numeric_level(level: str) -> bool:
+    """Whether a level is a number, and so has a place in an order."""
+    return re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", level_key(level)) is not None
+
+
 def level_order(level: str) -> tuple[int, float, str]:
     """Sort key that puts numeric codes in order of value, ahead of words."""
     key = level_key(level)
-    if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", key):
+    if is_numeric_level(level):
         return 0, float(key), key
     return 1, 0.0, key
 

@@ -154,6 +154,14 @@ def test_an_undeclared_level_is_refused_until_the_site_recodes_it(read):
     assert_array_equal(table.values[:, 0], [1, 0, 0])
 
 
+def test_an_ordinal_column_needs_its_levels_unless_they_are_numbers(read):
+    ordinal = {"x": {"type": "ordinal"}}
+
+    assert read(column(10, 2, 1, 2), variables=ordinal).columns[0].levels == ("1", "2", "10")
+    with pytest.raises(InputError, match="List its `levels` in order"):
+        read(column("low", "high", "medium", "low"), variables=ordinal)
+
+
 def test_a_binary_column_with_three_levels_or_any_with_too_many_is_refused(read):
     with pytest.raises(InputError, match="declared binary and has 3 levels"):
         read(column("a", "b", "c", "a"), variables={"x": {"type": "binary"}})
