@@ -49,6 +49,7 @@ class ClassifierClient(Client):
                 f"'{self.site.settings.label}' is the column to predict (the setting `label`); if "
                 "it is a quantity, cut it into classes first."
             )
+        self.site.require_cells(np.bincount(examples.labels), "a class")
         return messages.Description(examples.schema)
 
     @handles(messages.Measure)
@@ -68,6 +69,7 @@ class ClassifierClient(Client):
             training_rows=len(split.training),
             validation_rows=len(split.validation),
             all_new=self._all_new(examples.times),
+            converts=bool(self.site.file.units or self.site.file.recode),
         )
 
     def _remember_origin(self, times: Floats | None) -> None:

@@ -1,6 +1,7 @@
 """A site's examples, whether they come as a table, an NPZ file or a folder of images."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -44,8 +45,22 @@ def read_examples(site: Site, schema: Schema | None = None) -> Examples:
     """Return the site's examples in the agreed `schema`, or as the site itself has them."""
     source = site.source
     if isinstance(source, Path) and (source.is_dir() or is_arrays(source)):
-        return _from_arrays_or_images(site, source, schema)
-    return _from_table(site, schema)
+        return _without_thin_features(site, _from_arrays_or_images(site, source, schema))
+    return _without_thin_features(site, _from_table(site, schema))
+
+
+def _without_thin_features(site: Site, examples: Examples) -> Examples:
+    """Blank the features that are filled in too few rows for even their mean to leave."""
+    if examples.schema.is_image:
+        return examples
+    fewest = max(site.file.policy.min_rows, site.file.policy.min_cell_count)
+    filled = np.sum(~np.isnan(examples.x), axis=0)
+    thin = (filled > 0) & (filled < fewest)
+    if not thin.any():
+        return examples
+    names = listed(compress(examples.schema.feature_names, thin))
+    site.warn(f"Site '{site.name}' has under {fewest} values of {names}, and treats them as blank.")
+    return replace(examples, x=np.where(thin, np.nan, examples.x))
 
 
 def _from_table(site: Site, schema: Schema | None) -> Examples:

@@ -80,7 +80,8 @@ def answer(
         history=(*history, *last),
         metrics={site: _metrics(study, site, own) for site, own in evaluations.items()},
     )
-    saved = SavedModel(schema, study.model, recipe.sharing, prototypes)
+    converting = frozenset(site for site, own in study.measurements.items() if own.converts)
+    saved = SavedModel(schema, study.model, recipe.sharing, prototypes, converting)
     return Answer(
         findings,
         arrays=saved.to_arrays(),

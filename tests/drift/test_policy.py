@@ -45,7 +45,7 @@ def test_a_cell_below_the_minimum_leaves_no_trace_in_any_moment(
 ):
     rows = frames["site-001"]
     rows["label"] %= 2
-    rows.loc[:1, "label"] = 2
+    rows.loc[[0, 1, 40, 41, 42], "label"] = 2  # two in the first window, three in the second
 
     def moments_sent(value, name):
         exchanges.clear()
@@ -60,7 +60,8 @@ def test_a_cell_below_the_minimum_leaves_no_trace_in_any_moment(
 
 def test_a_class_below_the_minimum_gets_no_prototype(train, frames, folder_of, exchanges):
     frames["site-001"]["label"] %= 2
-    frames["site-001"].loc[:1, "label"] = 2
+    frames["site-001"].loc[:2, "label"] = 2
+    frames["site-001"].loc[2, "time"] = 9  # so it validates, and two rows train
 
     train("fedproto", folder_of(frames, **{"site-001": "min-cell-count = 3"}), rounds=1)
 
@@ -69,6 +70,25 @@ def test_a_class_below_the_minimum_gets_no_prototype(train, frames, folder_of, e
     ).contribution.summary
     assert (summary.counts > 0).tolist() == [True, True, False]
     assert not summary.causal[2].any()
+
+
+def test_not_even_the_name_of_a_class_below_the_minimum_leaves(train, frames, folder_of):
+    frames["site-001"].loc[0, "label"] = 777
+
+    with pytest.raises(fedapps.PolicyRefusal, match="min-cell-count") as refusal:
+        train("fedcausal-linear", folder_of(frames, **{"site-001": "min-cell-count = 3"}))
+
+    assert "777" not in str(refusal.value)
+
+
+def test_a_column_with_one_value_does_not_give_it_away(train, frames, exchanges):
+    frames["site-001"]["idle_1"] = [123.45] + [np.nan] * 159
+
+    result = train("fedcausal-linear", frames)
+
+    spread = next(r for _, _, r in exchanges if isinstance(r, messages.Measurements)).spread
+    assert (spread.counts[0], spread.mean[0]) == (0, 0)
+    assert any("'idle_1', and treats them as blank" in warning for warning in result.warnings)
 
 
 def test_both_the_training_and_the_validation_rows_meet_the_minimum(train, frames, folder_of):

@@ -88,6 +88,23 @@ def test_a_sites_renames_and_units_and_the_studys_transforms_apply_again(
     pd.testing.assert_frame_equal(scored, expected, rtol=1e-4)
 
 
+def test_rows_are_not_scored_without_the_conversions_that_their_site_keeps(
+    train, folder_of, tmp_path
+):
+    data, units = folder_of(BANKS), "units.amount.factor = 0.01"
+    (data / "bank-a.toml").write_text(f'store = "../store"\n{units}')
+    result = train("fedcausal-linear", data)
+    at_site = fedapps.load(tmp_path / "store" / "models" / result.to_dict()["model_id"])
+    LATER.to_csv(tmp_path / "rows.csv", index=False)
+
+    with pytest.raises(fedapps.InputError, match="converts units"):
+        result.predict(tmp_path / "rows.csv", site="bank-a")
+    (tmp_path / "rows.toml").write_text(units)
+    scored = result.predict(tmp_path / "rows.csv", site="bank-a")
+
+    pd.testing.assert_frame_equal(scored, at_site.predict(LATER, site="bank-a"))
+
+
 def test_the_threshold_is_chosen_on_the_latest_rows_and_can_be_set(train):
     banks = {name: fraud.training_year(n, 3, seed=1) for n, name in enumerate("ab")}
     for rows in banks.values():

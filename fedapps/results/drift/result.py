@@ -205,6 +205,12 @@ class DriftResult(Result):
             return beside
         part = self._find_site_part(site) if site else None
         origin = part.load(ORIGIN, Origin) if part else None
+        if origin is None and site in self._saved.converting and self._saved.schema.columns:
+            raise InputError(
+                f"Site '{site}' converts units or codes by its site file, which this run does not "
+                f"hold. Use STORE/models/{self._record.model_id} at that site as the run, or put "
+                "a copy of the site file beside the rows: rows.toml for rows.csv."
+            )
         return origin.reading if origin else ReadingSettings()
 
     def _probabilities(self, classifier: Classifier, x: Inputs, predictor: Predictor) -> Floats:

@@ -51,6 +51,8 @@ class Measurements(Reply):
         Training rows in each class, or 0 where there are too few to tell.
     all_new
         Whether no row is older than the end of the run that this one is started from.
+    converts
+        Whether the site's own file converts units or codes, as rows to be scored then need too.
     """
 
     releases = frozenset({Release.SCHEMA, Release.MOMENTS})
@@ -60,6 +62,7 @@ class Measurements(Reply):
     training_rows: int
     validation_rows: int
     all_new: bool
+    converts: bool
 
 
 @dataclass(frozen=True)

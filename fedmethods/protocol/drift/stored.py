@@ -23,12 +23,16 @@ ORIGIN = "origin"
 
 @dataclass(frozen=True)
 class SavedModel:
-    """All that predicting and a warm start need from the coordinator."""
+    """All that predicting and a warm start need from the coordinator.
+
+    `converting` names the sites whose rows mean nothing without their own site file.
+    """
 
     schema: Schema
     model: Model
     sharing: Sharing
     prototypes: Prototypes | None = None
+    converting: frozenset[str] = frozenset()
     format: Literal[1] = 1
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
