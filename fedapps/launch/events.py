@@ -25,9 +25,6 @@ EVENTS_KEY = "launcher-events"
 ENROLLED_KEY = "launcher-enrolled"
 """The run-config key that lists the enrolled sites: a ServerApp sees only those that are online."""
 
-LAUNCHER_KEYS = frozenset({EVENTS_KEY, ENROLLED_KEY})
-"""Run-config keys that are no settings: only launchers write them."""
-
 SITE_EVENTS_VARIABLE = "FEDAPPS_SITE_EVENTS"
 """Names the events file to simulated sites. It is an environment variable, because a coordinator
 could set a run-config key for a deployed site too."""
