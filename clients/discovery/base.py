@@ -8,6 +8,7 @@ from clients.discovery.checks import (
     check_information,
     check_rank,
     require_cell_counts,
+    require_filled_rows,
 )
 from fedmethods.arrays import Bools, Floats
 from fedmethods.discovery.moments import typical_rows
@@ -49,6 +50,7 @@ class DiscoveryClient(Client):
         """Return the rows that the strategy learns from, within the site's policy."""
         values = self._typical(schema) if self._trims else self.all_rows(schema)
         self.site.require_rows(len(values))
+        require_filled_rows(self.site, schema, values)
         require_cell_counts(self.site, schema, values, crossed=self.releases_cross_tables)
         return values
 

@@ -8,7 +8,7 @@ from clients.site import Site
 from fedmethods.arrays import Floats
 from fedmethods.discovery.moments import level_counts
 from fedmethods.discovery.rank import find_dependencies
-from fedmethods.errors import InputError
+from fedmethods.errors import InputError, PolicyRefusal
 from fedmethods.protocol.discovery.schema import Schema, layout_of
 from fedmethods.protocol.variables import listed
 
@@ -83,6 +83,16 @@ def check_rank(site: Site, schema: Schema, values: Floats) -> None:
         )
 
 
+def require_filled_rows(site: Site, schema: Schema, values: Floats) -> None:
+    """Apply the policy's least row count to each column, as its statistics rest on its values."""
+    least, filled = site.file.policy.min_rows, len(values) - np.isnan(values).sum(axis=0)
+    if thin := [column.name for column, n in zip(schema, filled, strict=True) if n < least]:
+        raise PolicyRefusal(
+            f"Site '{site.name}' refuses under its rule `policy.min-rows`: column {listed(thin)} "
+            f"has fewer than {least} values. Fill it in, or leave it out of `columns` in the study."
+        )
+
+
 def require_cell_counts(site: Site, schema: Schema, values: Floats, *, crossed: bool) -> None:
     """Apply the policy's least cell count to each level, and if `crossed` to each pair of levels.
 
@@ -90,6 +100,14 @@ def require_cell_counts(site: Site, schema: Schema, values: Floats, *, crossed: 
     """
     if site.file.policy.min_cell_count == 1:
         return
+    for column, cells in zip(schema, values.T, strict=True):
+        counts = np.unique(cells[~np.isnan(cells)], return_counts=True)[1]
+        commonest = int(counts.max(initial=0))
+        others = int(counts.sum()) - commonest
+        # Whatever its declared type, a column that is nearly all one value singles out the rest.
+        if others < commonest and not column.levels:
+            site.require_cells([others], f"the group without the usual value of '{column.name}'")
+        site.require_cells([commonest + others], f"the group with a value of '{column.name}'")
     categories = [variable for variable, column in enumerate(schema) if column.levels]
     for variable in categories:
         counts = level_counts(values[:, variable])

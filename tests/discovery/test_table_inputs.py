@@ -205,3 +205,21 @@ def test_a_copy_that_a_transform_hides_from_the_rounding_test_is_still_reported(
         table["z"] = np.log(np.exp(4 + table.a).round())
 
     assert "'a', 'z' almost determine" in discover("iperi-plus", tables).warnings
+
+
+@pytest.mark.parametrize(
+    ("cells", "rule"),
+    [
+        ([1.0] + [0.0] * 199, "min-cell-count`: the group without the usual value of 'b'"),
+        ([*range(20)] + [np.nan] * 180, "min-rows`: column 'b' has fewer than 50 values"),
+    ],
+)
+def test_a_continuous_column_cannot_single_out_a_few_rows(
+    discover, linear_sites, tmp_path, cells, rule
+):
+    table = linear_sites("ac", {}, rows=200)["s0"].assign(b=cells)
+    table.to_csv(tmp_path / "north.csv", index=False)
+    (tmp_path / "north.toml").write_text("[policy]\nmin-cell-count = 5\nmin-rows = 50\n")
+
+    with pytest.raises(PolicyRefusal, match=rule):
+        discover("iperi-plus", tmp_path, {"variables.b.type": "continuous"}, trim=False)
