@@ -8,8 +8,9 @@ TORCH := torch==2.13.0
 run: .venv
 	$(BIN)/fedapps run iperi-plus --on ray
 
+# In folder order, the slow tests on real Flower start first. They mostly wait, hence 3 workers.
 test: .venv
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv
 	$(BIN)/ruff check .

@@ -10,6 +10,10 @@ from fedmethods.protocol.granger.settings import GrangerSiteSettings
 from fedmethods.protocol.reading import ReadingSettings
 from fedmethods.protocol.validation import read_toml, validated
 
+SITE_FILE = "site.toml"
+"""The site file in a deployed site's folder."""
+DEFAULT_STORE = "store"
+
 
 class SiteFile(ReadingSettings):
     """A site's name, data, store, way of reading, and policy."""
@@ -28,6 +32,10 @@ class SiteFile(ReadingSettings):
     )
     policy: Policy = Field(default_factory=Policy)
     granger: GrangerSiteSettings = Field(default_factory=GrangerSiteSettings)
+
+    def deployed_store(self, folder: Path) -> Path:
+        """Return the store of a deployed site whose file lies in `folder`."""
+        return Path(self.store) if self.store else folder / DEFAULT_STORE
 
 
 def read_site_file(path: Path) -> SiteFile:

@@ -24,9 +24,6 @@ from fedmethods.protocol.outcome import write_outcome
 
 T = TypeVar("T")
 
-DEFAULT_STORE = "store"
-"""A deployed site's store, beside its site file, unless that names another."""
-
 _OWNER_FILE = "site.json"
 
 

@@ -14,7 +14,7 @@ from clients.folders import find_sites
 from clients.gate import admit
 from clients.ledger import Ledger, Spend
 from clients.site import Premises, Site
-from clients.site_file import read_site_file
+from clients.site_file import SITE_FILE, read_site_file
 from clients.store import Store
 from clients.tables import Table
 from fedapps.catalog import catalog, find
@@ -28,8 +28,6 @@ from fedmethods.protocol.wire import RequestHeader, header_of
 from simulations.grid import InProcessGrid
 from strategies.base import SiteStrategy, new_model_id
 from strategies.journal import Journal
-
-_DEPLOYED_SITE_FILE = "site.toml"
 
 
 @dataclass(frozen=True)
@@ -96,7 +94,7 @@ def check_study(settings: Settings, data: Path) -> StudyCheck:
 
 def _sites_in(data: Path, settings: Settings, scratch: Path) -> tuple[list[Premises], bool]:
     """Return the sites, and whether they are all of the study's."""
-    site_file = data if data.suffix == ".toml" else data / _DEPLOYED_SITE_FILE
+    site_file = data if data.suffix == ".toml" else data / SITE_FILE
     if site_file.is_file() and (file := read_site_file(site_file)).data is not None:
         return [deployed_site(file, site_file.absolute().parent)], False
     if data.suffix == ".toml" and data.is_file():

@@ -11,7 +11,7 @@ from flwr.clientapp import ClientApp
 from clients.gate import Gate, Listener, failure_of, local_text
 from clients.site import Premises
 from clients.site_file import SiteFile, read_site_file
-from clients.store import DEFAULT_STORE, Store
+from clients.store import Store
 from fedapps import workspace
 from fedapps.catalog import catalog
 from fedapps.configuration import from_run_config
@@ -63,7 +63,7 @@ def deployed_site(file: SiteFile, folder: Path) -> Premises:
         raise InputError("The site file names no data. Add a line such as data = 'rows.csv'.")
     data = Path(file.data)
     name = checked_site_name(file.name or data.stem)
-    store = Store(Path(file.store) if file.store else folder / DEFAULT_STORE)
+    store = Store(file.deployed_store(folder))
 
     def source() -> Path:
         if not data.exists():

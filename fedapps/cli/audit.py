@@ -34,9 +34,10 @@ def audit(
     if run is not None and not shown:
         raise InputError(f"The audit log has no run '{run}'. Leave out --run to list the runs.")
     refusals = dict.fromkeys(entry["refusal"] for entry in shown if entry["refusal"])
-    blocks: list[Block] = [
-        _runs(shown) if run is None else _replies(shown),
-        *(["\nRefusals and failures", Bullets(list(refusals))] if refusals else []),
+    blocks: list[Block] = [_runs(shown) if run is None else _replies(shown)]
+    if refusals:
+        blocks += ["\nRefusals and failures", Bullets(list(refusals))]
+    blocks += [
         f"\nPrivacy spent by all runs: ε = {spent.epsilon:g}, δ = {spent.delta:g}.",
         f"The chain of {counted(len(entries), 'line')} in {store.audit_log.path} is intact.",
         f"Keep this seal elsewhere to prove that later:\n{store.audit_log.seal()}",
@@ -45,12 +46,12 @@ def audit(
 
 
 def _find_store(place: Path) -> "Store":
-    from clients.site_file import read_site_file
-    from clients.store import DEFAULT_STORE, Store
+    from clients.site_file import SITE_FILE, read_site_file
+    from clients.store import Store
 
-    file = place if place.is_file() else place / "site.toml"
+    file = place if place.is_file() else place / SITE_FILE
     if file.is_file():
-        return Store(Path(read_site_file(file).store or file.parent / DEFAULT_STORE))
+        return Store(read_site_file(file).deployed_store(file.parent))
     store = Store(place)
     if not store.audit_log.path.is_file():
         raise InputError(

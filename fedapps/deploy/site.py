@@ -6,8 +6,7 @@ from typing import Self
 
 import tomli_w
 
-from clients.site_file import read_site_file
-from clients.store import DEFAULT_STORE
+from clients.site_file import DEFAULT_STORE, SITE_FILE, read_site_file
 from fedapps.deploy import folders
 from fedapps.deploy.invitation import Invitation
 from fedapps.deploy.keys import PublicKey, new_private_key
@@ -15,7 +14,6 @@ from fedmethods.errors import InputError
 from fedmethods.protocol.files import write_whole
 from fedmethods.protocol.names import checked_site_name
 
-SITE_FILE = "site.toml"
 KEY_FILE = "site.key"
 INVITATION_FILE = "invitation.toml"
 
@@ -63,7 +61,7 @@ class SiteFolder:
         file = read_site_file(path)
         if not file.name or not file.data:
             raise InputError(f"A deployed site needs `name` and `data`. Set both in '{path}'.")
-        store = Path(file.store or folder / DEFAULT_STORE)
+        store = file.deployed_store(folder)
         return cls(folder, checked_site_name(file.name), Path(file.data), store)
 
     @property

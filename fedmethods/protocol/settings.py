@@ -11,7 +11,7 @@ from fedmethods.protocol.section import Section
 from fedmethods.protocol.variables import ALL_VARIABLES, VariableSettings
 
 PATH_KEYS = (("data",), ("out",), ("study",), ("diagnose", "run"), ("drift", "warm-start"))
-"""The settings that name a place on the coordinator's machine. Sites are not sent them."""
+"""The settings that name a place on the coordinator's machine. Requests and results omit them."""
 
 
 class PrivacySettings(Section):

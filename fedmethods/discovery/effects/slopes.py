@@ -70,11 +70,11 @@ def pool(fits: Sequence[SiteFit]) -> Pooled:
     connected = [fit for fit, state in zip(fits, states, strict=True) if state[1] < 0.5]
     if len(connected) > 1 and 2 * np.count_nonzero(own > 0.5) >= len(connected):
         return _mean_over_sites(connected)
-    information = sum(w * fit.precision for w, fit in zip(shared, fits, strict=True))
+    information = np.tensordot(shared, np.array([fit.precision for fit in fits]), 1)
     # Louis (1982): what is not known about the sites' states is taken off the information.
     pulls = [fit.precision @ (fit.slopes - slopes) for fit in fits]
     doubt = sum(w * (1 - w) * np.outer(pull, pull) for w, pull in zip(shared, pulls, strict=True))
-    covariance = linalg.pinvh(information)
+    covariance = np.asarray(linalg.pinvh(information), dtype=np.float64)
     lost = float(np.linalg.eigvals(covariance @ doubt).real.max())
     # Sites that scatter more than chance explains widen the interval, as in a meta-analysis.
     freedom = shared @ [fit.rank for fit in fits] - len(slopes)

@@ -75,7 +75,7 @@ def total_effect(
     }
     for child, (given, targets) in blocks.items():
         slopes[np.ix_(given, targets)] = pooled[child].slopes.reshape(len(given), len(targets))
-    total = np.linalg.inv(np.eye(len(slopes)) - slopes)
+    total = np.asarray(np.linalg.inv(np.eye(len(slopes)) - slopes), dtype=np.float64)
     start, end = moments.columns([cause]), moments.columns([outcome])
     variance = np.zeros((len(start), len(end)))
     for child, (given, targets) in blocks.items():
@@ -90,15 +90,16 @@ def site_effects(
 ) -> list[Estimate | None]:
     """Return each site's own regression of the outcome on the cause and the adjustment set."""
     shape = len(moments.columns([cause])), len(moments.columns([outcome]))
+    fits = moments.fits(outcome, [cause, *reading.adjustment])
+    leading = [_leading_slopes(fit, shape) if fit else None for fit in fits]
+    return [moments.in_own_units(*own, cause, outcome) if own else None for own in leading]
+
+
+def _leading_slopes(fit: SiteFit, shape: tuple[int, int]) -> tuple[Floats, Floats] | None:
+    """Return a fit's first slopes and their variances, or None if the site cannot tell them."""
     size = shape[0] * shape[1]
-    estimates: list[Estimate | None] = []
-    for fit in moments.fits(outcome, [cause, *reading.adjustment]):
-        covariance = None if fit is None else linalg.pinvh(fit.precision, rtol=1e-9)
-        # A slope is estimable only if its direction lies in the range of the precision.
-        if fit is None or not np.allclose(np.diag(covariance @ fit.precision)[:size], 1, atol=1e-4):
-            estimates.append(None)
-            continue
-        variance = np.diag(np.asarray(covariance))[:size].reshape(shape)
-        effect = fit.slopes[:size].reshape(shape)
-        estimates.append(moments.in_own_units(effect, variance, cause, outcome))
-    return estimates
+    covariance = np.asarray(linalg.pinvh(fit.precision, rtol=1e-9), dtype=np.float64)
+    # A slope is estimable only if its direction lies in the range of the precision.
+    if not np.allclose(np.diag(covariance @ fit.precision)[:size], 1, atol=1e-4):
+        return None
+    return fit.slopes[:size].reshape(shape), np.diag(covariance)[:size].reshape(shape)
