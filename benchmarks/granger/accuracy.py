@@ -124,6 +124,8 @@ def peers(bench: Bench) -> None:
         "null3": 20,
         "chain3": 20,
     }
+    # At longer lags, which the AIC can pick on these two, one seed takes minutes.
+    var_counts |= {"short8": 1, "delay8": 1}
     print_table("statsmodels VAR on pooled columns", header, rows(pooled_var, var_counts))
     pcmci_counts = {"chain3": 4} | ({"chain8": 1} if bench.full else {})
     print_table("tigramite PCMCI on pooled columns", header, rows(pooled_pcmci, pcmci_counts))

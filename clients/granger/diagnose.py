@@ -133,12 +133,28 @@ class DiagnoseClient(Client):
                 f"Site '{self.site.name}' has a `clock-offset` of {now}, and had {then} in the "
                 "saved run. Unless its clock was set since, keep its site file beside the new data."
             )
+        self._check_conversions(monitor)
         if lacking := [n for n in (*monitor.used, *monitor.watched) if n not in timeline.sensors]:
             raise InputError(
                 f"{place_of(self.site)} lacks {listed(lacking)}, which the saved run had. Export "
                 "the same columns, or map new names to them with `rename` in the site file."
             )
         return timeline
+
+    def _check_conversions(self, monitor: records.Monitor) -> None:
+        """Keep readings in other units than the baseline's from passing for a fault."""
+        now = records.conversions(self.site)
+        if monitor.conversions and not now:
+            raise InputError(
+                f"{place_of(self.site)} is read without the `units` or `recode` that it had in "
+                "the saved run, which would look like a fault. Keep its site file beside the new "
+                "data."
+            )
+        if now != monitor.conversions:
+            self.site.warn(
+                f"Site '{self.site.name}' has other `units` or `recode` than in the saved run. "
+                "Unless its export changed to match, that looks like a fault."
+            )
 
     def _readings(self, first: int, length: int) -> Floats:
         """Return the used and then the watched sensors at these steps, with spikes blanked."""

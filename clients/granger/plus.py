@@ -48,6 +48,7 @@ class PlusClient(GrangerClient):
         monitor = records.Monitor(
             kind=self.timeline.kind,
             clock_offset=self.timeline.offset,
+            conversions=records.conversions(self.site),
             grid=grid,
             aggregate=self.site.settings.granger.aggregate,
             used=self.sensors(screened.used),

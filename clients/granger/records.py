@@ -1,8 +1,8 @@
-"""What a site keeps of a Granger run or a diagnosis. Sensor names live here, and nowhere else."""
+"""What a site keeps of a Granger run or a diagnosis. No reply holds a sensor's name."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from clients.site import Site
 from fedmethods.arrays import Floats
@@ -44,6 +44,11 @@ def name_sensors(site: Site, findings: Iterable[tuple[Sequence[str], str]]) -> N
         site.store.save(NOTES, Notes(named))
 
 
+def conversions(site: Site) -> dict[str, Any]:
+    """Return the tables of the site file that change the values of its readings."""
+    return site.file.model_dump(mode="json", include={"units", "recode"}, exclude_defaults=True)
+
+
 @dataclass(frozen=True)
 class Detector:
     """From the used sensors' readings to states, and from their predictions to a score."""
@@ -59,6 +64,7 @@ class Monitor:
 
     kind: TimeKind
     clock_offset: float
+    conversions: dict[str, Any]
     grid: Grid
     aggregate: Literal["last", "mean"]
     used: tuple[str, ...]

@@ -138,6 +138,19 @@ def test_a_forgotten_clock_offset_is_pointed_out(case, write_sites, tmp_path):
     assert any(f"'{B}' has a `clock-offset` of 0, and had 2" in text for text in result.warnings)
 
 
+def test_a_forgotten_unit_conversion_is_refused_and_not_taken_for_a_fault(
+    case, write_sites, tmp_path
+):
+    site_file = {B: "[units.tag_01]\nfactor = 6.89"}
+    normal = fedapps.run("fedgc-plus", write_sites(tmp_path / "old", case.tables(), site_file))
+
+    result = fedapps.diagnose(normal, write_sites(tmp_path / "new", case.later(), site_file))
+
+    assert (result.verdict, result.warnings) == ("no-anomaly", [])
+    with pytest.raises(InputError, match=rf"'{B}' is read without the `units`"):
+        fedapps.diagnose(normal, case.later())
+
+
 def test_a_diagnosis_needs_a_run_of_fedgc_plus(case):
     other = fedapps.run("fedgc-vanilla", case.tables(), settings={"granger.rounds": 1})
 

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class ResultWithSensors(Result):
-    """Sensor names never reach the coordinator. A simulation, or a site's own copy, has them."""
+    """Replies hold no sensor's name. A simulation, or a site's own copy, has them."""
 
     @property
     def warnings(self) -> list[str]:
