@@ -23,7 +23,6 @@ NO_ROWS = 'releases = ["schema", "moments", "metrics", "weights"]'
         ("fedproto", {}, set()),
         ("fedcausal-linear", {}, set()),
     ],
-    ids=str,
 )
 def test_a_strategy_releases_only_what_its_parts_need(strategy, change, more, train, frames):
     result = train(strategy, frames, rounds=2, steps=1, **change)
