@@ -8,10 +8,11 @@ import tomli_w
 from clients.tables import Table as SiteTable
 from fedapps.catalog import find
 from fedapps.check import SiteCheck, StudyCheck
-from fedapps.results.story import Block, Bullets, Cell, Table, counted
+from fedapps.results.story import Block, Bullets, Cell, Table
 from fedmethods.errors import FedappsError, InputError
 from fedmethods.protocol.messages import RELEASE_MEANINGS, ROW_LEVEL, Release
-from fedmethods.protocol.variables import Column, agree_columns, listed, name_key, settings_for
+from fedmethods.protocol.variables import Column, agree_columns, name_key, settings_for
+from fedmethods.protocol.wording import counted, listed
 
 _LEVELS_SHOWN = 6
 

@@ -17,7 +17,7 @@ from fedapps.workspace import SITES_FOLDER
 from fedmethods.errors import InputError
 from fedmethods.protocol.names import checked_site_name
 from fedmethods.protocol.settings import Settings
-from fedmethods.protocol.variables import listed
+from fedmethods.protocol.wording import listed
 from simulations.demo import Demo
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ from flwr.serverapp import Grid
 from fedmethods.errors import FedappsError, InputError
 from fedmethods.protocol.codec import CodecError
 from fedmethods.protocol.names import naming_site
-from fedmethods.protocol.variables import listed
 from fedmethods.protocol.version import code_version
 from fedmethods.protocol.wire import ERRORS, Failure, ReplyHeader, body_of, header_of
+from fedmethods.protocol.wording import listed
 
 CONNECT_SECONDS = 120.0
 """A node that is running reconnects well within this time."""

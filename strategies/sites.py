@@ -17,9 +17,9 @@ from fedmethods.protocol.messages import R, Reply, Request
 from fedmethods.protocol.names import checked_site_name, naming_site
 from fedmethods.protocol.outcome import Absence, Traffic
 from fedmethods.protocol.settings import Settings
-from fedmethods.protocol.variables import listed
 from fedmethods.protocol.version import code_version
 from fedmethods.protocol.wire import Failure, ReplyHeader, RequestHeader, to_records
+from fedmethods.protocol.wording import listed
 from strategies.exchange import (
     CONNECT_SECONDS,
     GATHER_SECONDS,

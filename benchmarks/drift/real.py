@@ -1,4 +1,4 @@
-"""Public data sets, from a folder that the user names. docs/benchmarks/drift.md lays it out."""
+"""Public data sets, from a folder that the user names. docs/benchmarks.md lays it out."""
 
 from collections.abc import Callable
 from functools import partial

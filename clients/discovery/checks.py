@@ -10,7 +10,7 @@ from fedmethods.discovery.moments import level_counts
 from fedmethods.discovery.rank import find_dependencies
 from fedmethods.errors import InputError, PolicyRefusal
 from fedmethods.protocol.discovery.schema import Schema, layout_of
-from fedmethods.protocol.variables import listed
+from fedmethods.protocol.wording import listed
 
 _FEWEST_CELLS = 3
 _RARE_LEVEL_ROWS = 15

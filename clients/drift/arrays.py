@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from fedmethods.arrays import Floats
 from fedmethods.drift.inputs import Inputs, blocks
 from fedmethods.errors import InputError
-from fedmethods.protocol.variables import listed, number_as_text
+from fedmethods.protocol.variables import number_as_text
+from fedmethods.protocol.wording import listed
 
 INPUT_NAMES = ("x", "X")
 LABEL_NAME = "y"

@@ -20,10 +20,10 @@ from fedmethods.protocol.variables import (
     flag_levels,
     level_key,
     level_order,
-    listed,
     name_key,
     truth_of,
 )
+from fedmethods.protocol.wording import listed
 
 
 @dataclass(frozen=True)

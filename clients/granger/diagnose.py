@@ -20,7 +20,7 @@ from fedmethods.protocol.granger.messages import (
 from fedmethods.protocol.granger.times import KIND_NAMES, parse_time, spell_duration, spell_time
 from fedmethods.protocol.messages import Deliver, Receipt
 from fedmethods.protocol.outcome import Outcome
-from fedmethods.protocol.variables import listed
+from fedmethods.protocol.wording import listed
 
 # Steps read beyond each end of a window, so that spikes are judged alike wherever it is cut.
 _CONTEXT_STEPS = 12

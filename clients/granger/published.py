@@ -26,7 +26,7 @@ from fedmethods.protocol.granger.messages import (
     ShareFiltered,
 )
 from fedmethods.protocol.granger.settings import SiteModelSettings
-from fedmethods.protocol.variables import listed
+from fedmethods.protocol.wording import listed
 
 
 @dataclass(frozen=True)

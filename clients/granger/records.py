@@ -11,8 +11,8 @@ from fedmethods.granger.clock import Grid
 from fedmethods.granger.preparation import Scaling
 from fedmethods.granger.relations import Relations
 from fedmethods.protocol.codec import MayBeMissing
-from fedmethods.protocol.granger.times import TimeKind
-from fedmethods.protocol.variables import listed
+from fedmethods.protocol.variables import TimeKind
+from fedmethods.protocol.wording import listed
 
 NOTES = "notes"
 MONITOR = "monitor"

@@ -13,7 +13,8 @@ from fedmethods.errors import InputError
 from fedmethods.granger import clock
 from fedmethods.granger.clock import Axis, Grid
 from fedmethods.protocol.granger.settings import duration
-from fedmethods.protocol.granger.times import TimeKind, parse_time, spell_duration, spell_time
+from fedmethods.protocol.granger.times import parse_time, spell_duration, spell_time
+from fedmethods.protocol.variables import TimeKind
 
 MOST_STEPS = 5_000_000
 MOST_SENSORS = 1_000

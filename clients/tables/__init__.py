@@ -2,6 +2,6 @@
 
 from clients.tables.plan import Needs, ReadPlan
 from clients.tables.read import read_table
-from clients.tables.table import Table, TimeKind
+from clients.tables.table import Table
 
-__all__ = ["Needs", "ReadPlan", "Table", "TimeKind", "read_table"]
+__all__ = ["Needs", "ReadPlan", "Table", "read_table"]

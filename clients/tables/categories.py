@@ -6,19 +6,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from clients.tables.cells import Cells
-from clients.tables.findings import Findings, counted
+from clients.tables.findings import Findings
 from clients.tables.names import Field
 from clients.tables.numerals import NO_NUMBER, NO_VALUE, is_code, read_numeral
 from clients.tables.plan import ReadPlan
 from fedmethods.arrays import Floats
-from fedmethods.protocol.variables import (
-    MAX_LEVELS,
-    flag_levels,
-    level_key,
-    level_order,
-    listed,
-    truth_of,
-)
+from fedmethods.protocol.variables import MAX_LEVELS, flag_levels, level_key, level_order, truth_of
+from fedmethods.protocol.wording import counted, listed
 
 _WHOLE_WITH_POINT = re.compile(r"(-?(?:0|[1-9][0-9]*))[.,]0{1,2}")
 

@@ -31,8 +31,3 @@ class Findings:
     def refusal(self, text: str, *, detail: str = "") -> InputError:
         """Return the error to raise when the table cannot be read with confidence."""
         return InputError(f"{self.place}: {text}", detail=detail)
-
-
-def counted(count: int, noun: str) -> str:
-    """Return "1 row" or "2 rows"."""
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")

@@ -5,12 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from clients.tables.cells import NO_TEXT
-from clients.tables.findings import Findings, counted
+from clients.tables.findings import Findings
 from clients.tables.names import Field, same_unit, site_entry
 from clients.tables.numerals import NO_NUMBER, Numeral, evident_decimal, read_numeral
 from clients.tables.plan import ReadPlan
 from fedmethods.arrays import Bools, Floats
 from fedmethods.protocol.variables import VariableSettings, settings_for
+from fedmethods.protocol.wording import counted
 
 _LARGEST = 1e100
 """Nothing measured is larger, and the square of anything much larger overflows."""

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from clients.tables.cells import Cells
-from clients.tables.findings import Findings, counted
+from clients.tables.findings import Findings
 from clients.tables.plan import ReadPlan
 from clients.tables.sheet import Sheet
 from clients.tables.stamps import looks_like_a_stamp
 from fedmethods.errors import InputError, PolicyRefusal
-from fedmethods.protocol.variables import ALL_VARIABLES, listed, name_key, settings_for
+from fedmethods.protocol.variables import ALL_VARIABLES, name_key, settings_for
+from fedmethods.protocol.wording import counted, listed
 
 _NAME_WITH_UNIT = re.compile(r"(?P<name>.+?) ?[(\[（](?P<unit>[^()\[\]]+)[)\]）]")
 _NAMELESS = re.compile(r"|Unnamed: \d+")  # The latter is what pandas calls a saved index.

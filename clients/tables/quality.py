@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from clients.tables.findings import Findings, counted
+from clients.tables.findings import Findings
 from clients.tables.kinds import is_named_as_identifier
 from clients.tables.names import Field
 from fedmethods.arrays import Floats
-from fedmethods.protocol.variables import listed
+from fedmethods.protocol.wording import counted, listed
 
 _COLUMNS_NAMED = 8
 _ROWS_SAMPLED = 1000

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from clients.tables import quality
-from clients.tables.findings import Findings, counted
+from clients.tables.findings import Findings
 from clients.tables.kinds import Kind
 from clients.tables.names import Field, Selection, select
 from clients.tables.numerals import evident_decimal, read_numeral
@@ -20,7 +20,7 @@ from clients.tables.table import Table
 from clients.tables.times import read_time
 from clients.tables.variables import Variable, read_label, read_variable
 from fedmethods.arrays import Bools
-from fedmethods.protocol.variables import listed
+from fedmethods.protocol.wording import counted, listed
 
 _TEXTS_FOR_DECIMAL = 1000
 

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from clients.tables.cells import NO_TEXT, Cells
-from clients.tables.findings import Findings, counted
+from clients.tables.findings import Findings
 from clients.tables.numerals import read_numeral
 from clients.tables.sheet import Sheet
 from clients.tables.stamps import looks_like_a_stamp
 from fedmethods.arrays import Bools
+from fedmethods.protocol.wording import counted
 
 _SUMMARY = re.compile(
     r"(grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|mean|average|avg|median|std|sd|min|max"

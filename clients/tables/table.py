@@ -1,12 +1,9 @@
 """A site's rows after reading: typed, validated and in the study's names and units."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
 from fedmethods.arrays import Floats, Ints
-from fedmethods.protocol.variables import Column
-
-TimeKind: TypeAlias = Literal["number", "utc", "local"]
+from fedmethods.protocol.variables import Column, TimeKind
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -17,12 +17,13 @@ from clients.tables import limits
 from clients.tables.cells import Cells
 from clients.tables.dialects import SPACES, Dialect, find_dialect, split_rows
 from clients.tables.encodings import find_encoding
-from clients.tables.findings import Findings, counted
+from clients.tables.findings import Findings
 from clients.tables.layout import TOP_ROWS
 from clients.tables.names import holds_codes
 from clients.tables.numerals import evident_decimal, is_plain, read_numeral
 from clients.tables.plan import ReadPlan
 from clients.tables.sheet import Sheet
+from fedmethods.protocol.wording import counted
 
 _FAST_BLANKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", ".", "?", "-")
 """The commonest blanks among numbers, which the parser drops so that a column stays numeric."""

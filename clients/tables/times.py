@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from clients.tables.cells import Cells
-from clients.tables.findings import Findings, counted
+from clients.tables.findings import Findings
 from clients.tables.measurements import read_numbers
 from clients.tables.names import Field
 from clients.tables.numerals import NO_NUMBER
@@ -19,9 +19,10 @@ from clients.tables.stamps import (
     read_stamps,
     seconds_since_1970,
 )
-from clients.tables.table import TimeKind
 from fedmethods.arrays import Bools, Floats
 from fedmethods.errors import InputError
+from fedmethods.protocol.variables import TimeKind
+from fedmethods.protocol.wording import counted
 
 _HOUR = 3600
 _COMPACT_DATES = {"%Y%m": 1e2, "%Y%m%d": 1e4, "%Y%m%d%H%M": 1e8, "%Y%m%d%H%M%S": 1e10}

@@ -14,7 +14,8 @@ from clients.tables.layout import TOP_ROWS, Grid, find_layout, has_values
 from clients.tables.names import expected_keys
 from clients.tables.plan import ReadPlan
 from clients.tables.sheet import Sheet
-from fedmethods.protocol.variables import listed, name_key
+from fedmethods.protocol.variables import name_key
+from fedmethods.protocol.wording import listed
 
 
 def read_workbook(path: Path, plan: ReadPlan, findings: Findings) -> Sheet:

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fedapps.results.story import Block, Bullets, Cell, Table, counted
+from fedapps.results.story import Block, Bullets, Cell, Table
 from fedmethods.errors import InputError
+from fedmethods.protocol.wording import counted
 
 if TYPE_CHECKING:
     from clients.store import Store

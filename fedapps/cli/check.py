@@ -37,7 +37,7 @@ def check(
         raise InputError(f"'{write_study}' exists already. Give --write-study a new file's name.")
 
     from fedapps.check import check_study
-    from fedmethods.protocol.variables import listed
+    from fedmethods.protocol.wording import listed
 
     checked = check_study(settings, data)
     _print(checked)

@@ -52,8 +52,8 @@ def predict(
     """Score rows with a trained classifier: `prediction`, then a probability for each class."""
     from fedapps.results.drift.result import DriftResult
     from fedapps.results.loading import load
-    from fedapps.results.story import counted
     from fedapps.results.text import csv_text, printable
+    from fedmethods.protocol.wording import counted
 
     _require_output(out, [file, reference])
     result = load(run)

@@ -11,10 +11,11 @@ from markupsafe import Markup, escape
 
 from fedapps.catalog import catalog
 from fedapps.results.report_template import TEMPLATE
-from fedapps.results.story import Block, Bullets, Part, Story, Table, cell_text, counted
+from fedapps.results.story import Block, Bullets, Part, Story, Table, cell_text
 from fedapps.results.text import printable
 from fedmethods.protocol.messages import RELEASE_MEANINGS, Release
 from fedmethods.protocol.outcome import Outcome, RunRecord
+from fedmethods.protocol.wording import counted
 
 _FAMILY_TABLES = frozenset({"discovery", "granger", "diagnose", "drift"})
 

@@ -12,11 +12,11 @@ from typing import Any
 
 from clients.store import ModelPart, Store
 from fedapps import workspace
-from fedapps.results.story import Part, Story, Table, counted
+from fedapps.results.story import Part, Story, Table
 from fedmethods.errors import InputError
 from fedmethods.protocol.files import write_whole
 from fedmethods.protocol.outcome import Outcome, RunRecord
-from fedmethods.protocol.variables import listed
+from fedmethods.protocol.wording import counted, listed
 
 REPORT_FILE = "report.html"
 

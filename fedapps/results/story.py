@@ -92,8 +92,3 @@ def cell_text(cell: Cell) -> str:
     if isinstance(cell, float) and abs(cell) < 10**_SIGNIFICANT_DIGITS:
         return f"{cell:.{_SIGNIFICANT_DIGITS}g}"
     return cell if isinstance(cell, str) else f"{cell:,.0f}"
-
-
-def counted(count: int, noun: str) -> str:
-    """Return "1 edge" or "2 edges"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -12,8 +12,11 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from fedmethods.errors import InputError
 from fedmethods.protocol.section import Section
+from fedmethods.protocol.wording import listed
 
 VariableType: TypeAlias = Literal["continuous", "binary", "ordinal", "nominal"]
+TimeKind: TypeAlias = Literal["number", "utc", "local"]
+"""Plain numbers, stamps whose zone is known, or stamps without one, which are counted as UTC."""
 
 ALL_VARIABLES = "*"
 """The key of `[variables]` whose table gives the defaults of every variable."""
@@ -196,13 +199,6 @@ def _commonest(spellings: Iterable[str]) -> str:
 
 def _name(by_site: Mapping[str, Column]) -> str:
     return _commonest(column.name for column in by_site.values())
-
-
-def listed(names: Iterable[str], most: int = 8) -> str:
-    """Quote names for a message, and count those beyond the first few."""
-    quoted = [f"'{name}'" for name in names]
-    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
 
 
 def _require_everywhere(versions: Sequence[Mapping[str, Column]], sites: Sequence[str]) -> None:

@@ -11,7 +11,7 @@ from fedmethods.protocol.drift.findings import DriftFindings
 from fedmethods.protocol.drift.stored import SavedModel
 from fedmethods.protocol.outcome import Outcome
 from fedmethods.protocol.settings import Settings
-from fedmethods.protocol.variables import listed
+from fedmethods.protocol.wording import listed
 from simulations.demo import Assessment, Demo
 from simulations.drift import fraud
 

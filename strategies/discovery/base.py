@@ -8,7 +8,8 @@ from fedmethods.protocol.discovery.messages import Describe
 from fedmethods.protocol.discovery.schema import knowledge_of, layout_of, require_one_kind
 from fedmethods.protocol.outcome import Outcome
 from fedmethods.protocol.settings import Settings
-from fedmethods.protocol.variables import agree_columns, listed
+from fedmethods.protocol.variables import agree_columns
+from fedmethods.protocol.wording import listed
 from strategies.base import SiteStrategy
 from strategies.discovery.problem import Problem
 from strategies.sites import Sites

@@ -14,7 +14,7 @@ from fedmethods.discovery.published.phases import first_phase, second_phase
 from fedmethods.discovery.search import SearchOptions
 from fedmethods.protocol.discovery.findings import Phases
 from fedmethods.protocol.discovery.messages import AskRegrets, Families
-from fedmethods.protocol.variables import listed
+from fedmethods.protocol.wording import listed
 from strategies.base import Answer
 from strategies.discovery.naming import describe_conflicts, name_links
 from strategies.discovery.private import collect_private_regrets

@@ -21,7 +21,7 @@ from fedmethods.protocol.drift.messages import Evaluate, Evaluation
 from fedmethods.protocol.drift.recipes import recipe_of
 from fedmethods.protocol.drift.stored import SavedModel
 from fedmethods.protocol.settings import Settings
-from fedmethods.protocol.variables import listed
+from fedmethods.protocol.wording import listed
 from strategies.base import Answer
 from strategies.drift.study import Study
 from strategies.sites import Sites

@@ -29,7 +29,8 @@ from fedmethods.protocol.drift.schema import (
 )
 from fedmethods.protocol.drift.stored import SavedModel
 from fedmethods.protocol.settings import Settings
-from fedmethods.protocol.variables import level_key, listed, truth_of
+from fedmethods.protocol.variables import level_key, truth_of
+from fedmethods.protocol.wording import listed
 from strategies.sites import Sites
 
 # Under this share of the rows, a class is seldom the likelier one. It then needs a threshold of

@@ -11,8 +11,9 @@ from fedmethods.granger.states import FEWEST_ROWS
 from fedmethods.protocol.granger.findings import Cycle, TimeAxis
 from fedmethods.protocol.granger.messages import Clock, DescribeClock, Plan
 from fedmethods.protocol.granger.settings import GrangerSettings, duration
-from fedmethods.protocol.granger.times import KIND_NAMES, TimeKind, spell_duration, spell_time
-from fedmethods.protocol.variables import listed
+from fedmethods.protocol.granger.times import KIND_NAMES, spell_duration, spell_time
+from fedmethods.protocol.variables import TimeKind
+from fedmethods.protocol.wording import listed
 from strategies.sites import Sites
 
 MOST_SITES = 500

@@ -18,7 +18,7 @@ from fedmethods.protocol.granger.messages import IncidentStates, ScoreIncident, 
 from fedmethods.protocol.granger.times import parse_time, spell_time
 from fedmethods.protocol.outcome import Outcome
 from fedmethods.protocol.settings import Settings
-from fedmethods.protocol.variables import listed
+from fedmethods.protocol.wording import listed
 from strategies.base import Answer, SiteStrategy
 from strategies.granger.agreement import time_axis
 from strategies.sites import Sites

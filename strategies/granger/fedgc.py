@@ -8,7 +8,7 @@ from fedmethods.granger.uncertainty import steady_state_test
 from fedmethods.granger.wald import q_values
 from fedmethods.protocol.granger.findings import PairTest, Uncertainty
 from fedmethods.protocol.granger.messages import Replay, ShareFiltered
-from fedmethods.protocol.variables import listed
+from fedmethods.protocol.wording import listed
 from strategies.base import Answer, SiteStrategy
 from strategies.granger import pairs
 from strategies.granger.agreement import agree

@@ -14,7 +14,7 @@ from fedmethods.granger.same_step import SameStep
 from fedmethods.granger.wald import BlockTests, q_values
 from fedmethods.protocol.granger.findings import GrangerFindings, PairTest, SameStepPair
 from fedmethods.protocol.granger.messages import LearnBaseline, Plan, SendStates, States
-from fedmethods.protocol.variables import listed
+from fedmethods.protocol.wording import listed
 from strategies.base import Answer, SiteStrategy
 from strategies.granger import pairs
 from strategies.granger.agreement import agree

@@ -7,7 +7,7 @@ from itertools import permutations
 from fedmethods.arrays import Floats
 from fedmethods.errors import InputError
 from fedmethods.protocol.granger.findings import PairTest, Preparation
-from fedmethods.protocol.variables import listed
+from fedmethods.protocol.wording import listed
 
 # Steps lost at any site are lost for all. Past this share, the result says where they went.
 _NOTABLE_LOSS = 0.1

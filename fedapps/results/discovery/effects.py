@@ -19,7 +19,8 @@ from fedmethods.discovery.effects.total import (
 from fedmethods.errors import InputError
 from fedmethods.protocol.discovery.findings import DiscoveryFindings
 from fedmethods.protocol.outcome import Outcome
-from fedmethods.protocol.variables import listed, name_key
+from fedmethods.protocol.variables import name_key
+from fedmethods.protocol.wording import listed
 
 _MOST_READINGS = 64
 

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 from fedapps.results.discovery.exports import supporting_sites
 from fedapps.results.graph_picture import INK, Link, graph_svg
-from fedapps.results.story import Block, Cell, Figure, Part, Story, Table, counted
+from fedapps.results.story import Block, Cell, Figure, Part, Story, Table
 from fedmethods.discovery.conflicts import STRONG_EVIDENCE
 from fedmethods.protocol.discovery import findings as found
 from fedmethods.protocol.discovery.findings import DiscoveryFindings, Edge, Recurrence
 from fedmethods.protocol.outcome import RunRecord
+from fedmethods.protocol.wording import counted
 
 _WEAK, _STRONG = 2.0, STRONG_EVIDENCE
 """Where the model holds, edges above 5 are nearly always real, and those under 2 a toss-up."""

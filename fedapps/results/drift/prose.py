@@ -1,11 +1,11 @@
 """What a classifier's answer rests on, and a paragraph for a methods section."""
 
-from fedapps.results.story import counted
 from fedmethods.protocol.drift.findings import DRIFT_AWARE, DriftFindings
 from fedmethods.protocol.drift.recipes import recipe_of
 from fedmethods.protocol.messages import Release
 from fedmethods.protocol.outcome import RunRecord
 from fedmethods.protocol.settings import Settings
+from fedmethods.protocol.wording import counted
 
 _NAMES = {
     "fedcausal-dyn": "FedCausal-Dyn",

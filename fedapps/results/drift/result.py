@@ -24,7 +24,8 @@ from fedmethods.errors import InputError
 from fedmethods.protocol.drift.findings import DriftFindings
 from fedmethods.protocol.drift.stored import ORIGIN, OWN_WEIGHTS, Origin, OwnWeights, SavedModel
 from fedmethods.protocol.reading import ReadingSettings
-from fedmethods.protocol.variables import VariableSettings, listed
+from fedmethods.protocol.variables import VariableSettings
+from fedmethods.protocol.wording import listed
 
 if TYPE_CHECKING:
     from pandas import DataFrame

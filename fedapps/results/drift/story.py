@@ -6,11 +6,11 @@ from typing import Any
 from fedapps.results.drift import figures
 from fedapps.results.drift.figures import MEASURES
 from fedapps.results.drift.prose import assumptions, method
-from fedapps.results.story import Block, Cell, Figure, Part, Story, Table, counted
+from fedapps.results.story import Block, Cell, Figure, Part, Story, Table
 from fedmethods.drift.metrics import Scores
 from fedmethods.protocol.drift.findings import DRIFT_AWARE, DriftFindings, SiteMetrics
 from fedmethods.protocol.outcome import RunRecord
-from fedmethods.protocol.variables import listed
+from fedmethods.protocol.wording import counted, listed
 
 MOST_CLASS_COLUMNS = 10
 

@@ -13,7 +13,7 @@ from fedapps.results.text import csv_text
 from fedmethods.granger.incident import Verdict
 from fedmethods.protocol.granger.findings import DiagnosisFindings, Rank
 from fedmethods.protocol.granger.times import Time
-from fedmethods.protocol.variables import listed
+from fedmethods.protocol.wording import listed
 
 _SITES_WITH_SUSPECTS = 3
 _SUSPECTS_PER_SITE = 4

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from fedapps.results.granger import figures
-from fedapps.results.story import Block, Cell, Figure, Part, Story, Table, cell_text, counted
+from fedapps.results.story import Block, Cell, Figure, Part, Story, Table, cell_text
 from fedmethods.protocol.granger.findings import GrangerFindings, PairTest, TimeAxis
 from fedmethods.protocol.granger.times import spell_duration
 from fedmethods.protocol.outcome import RunRecord
+from fedmethods.protocol.wording import counted
 
 _SMALLEST_Q_SHOWN = 1e-6
 _EDGES_IN_HEADLINE = 4

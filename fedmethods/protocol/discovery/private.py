@@ -14,7 +14,8 @@ from fedmethods.protocol.codec import Shape
 from fedmethods.protocol.discovery.schema import Schema, layout_of
 from fedmethods.protocol.messages import Protection, Release, Reply, Request
 from fedmethods.protocol.settings import Settings
-from fedmethods.protocol.variables import listed, settings_for
+from fedmethods.protocol.variables import settings_for
+from fedmethods.protocol.wording import listed
 
 _CURE = (
     "Give each its `center` and `scale`, or its `levels`, under [variables.NAME] in the study; or "

@@ -6,7 +6,8 @@ from fedmethods.discovery.knowledge import Knowledge, resolve_knowledge
 from fedmethods.discovery.layout import Layout
 from fedmethods.errors import InputError
 from fedmethods.protocol.discovery.settings import DiscoverySettings
-from fedmethods.protocol.variables import Column, listed, name_key
+from fedmethods.protocol.variables import Column, name_key
+from fedmethods.protocol.wording import listed
 
 Schema: TypeAlias = tuple[Column, ...]
 

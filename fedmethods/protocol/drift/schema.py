@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from fedmethods.drift.inputs import vector_width
 from fedmethods.errors import InputError
-from fedmethods.protocol.variables import Column, agree_columns, level_key, listed
+from fedmethods.protocol.variables import Column, agree_columns, level_key
+from fedmethods.protocol.wording import listed
 
 MAX_SCATTER_WIDTH = 4096
 """Each site's scatter matrix takes 134 MB at this width, and four times that at twice it."""

@@ -16,7 +16,8 @@ That of `diagnose` holds `times` and, for each ranked site, the `scores` of its 
 from dataclasses import dataclass, field
 
 from fedmethods.granger.incident import Verdict
-from fedmethods.protocol.granger.times import Time, TimeKind
+from fedmethods.protocol.granger.times import Time
+from fedmethods.protocol.variables import TimeKind
 
 
 @dataclass(frozen=True)

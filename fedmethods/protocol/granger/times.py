@@ -2,12 +2,11 @@
 
 import math
 from datetime import UTC, datetime, timedelta
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 from fedmethods.errors import InputError
+from fedmethods.protocol.variables import TimeKind
 
-# Plain numbers, stamps whose zone is known, or stamps without one, which are counted as UTC.
-TimeKind: TypeAlias = Literal["number", "utc", "local"]
 Time: TypeAlias = int | float | str
 KIND_NAMES = {
     "number": "plain numbers",
