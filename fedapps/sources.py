@@ -78,7 +78,7 @@ def fingerprint(source: Source) -> str:
         from pandas.util import hash_pandas_object
 
         # As text, because a cell of a DataFrame can hold something that has no hash.
-        texts = source.astype(dict.fromkeys(source.select_dtypes("object"), str))
+        texts = source.astype({name: str for name, kind in source.dtypes.items() if kind == "O"})
         rows = hash_pandas_object(texts, index=False).to_numpy()
         return hashlib.sha256(repr(list(source.columns)).encode() + rows.tobytes()).hexdigest()
     if source.is_dir():

@@ -1,5 +1,6 @@
 """The `fedapps` command. Each command imports what it needs only when it runs."""
 
+import gc
 import signal
 import sys
 from types import FrameType
@@ -59,3 +60,6 @@ def main() -> None:
     except FedappsError as error:
         print_error(error)
         sys.exit(error.exit_code)
+    finally:
+        # Spares the interpreter's last garbage collection, a good part of a short command's time.
+        gc.freeze()
