@@ -76,6 +76,8 @@ def test_the_checkout_is_a_flower_app_whose_strategy_the_run_config_swaps(flwr_r
 
     assert "temperature" in log
     assert f"Saved in {tmp_path / 'out'}" in log
+    # The bundle holds only Python files, and must still have all that drawing needs.
+    assert "<svg" in (tmp_path / "out" / "report.html").read_text()
     here = fedapps.run("iperi", settings={"sites": 2})
     assert answer(fedapps.load(tmp_path / "out")) == answer(here)
 
