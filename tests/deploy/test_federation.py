@@ -304,14 +304,15 @@ class TestBesideAStockSuperNode:
         )
 
     @pytest.fixture(scope="class")
-    def west(self, federation):
+    @classmethod
+    def west(cls, federation):
         patients(seed=3).to_csv(federation.root / "west.csv", index=False)
         federation.init_site("west", "west.csv").finish()
         federation.enrol("west").finish()
         for package in ("clients", "fedapps", "fedmethods", "simulations", "strategies"):
             original = Path(fedapps.__file__).parents[1] / package
             shutil.copytree(original, federation.root / "west/code" / package)
-        yield self.start_west(federation).wait_for("SuperNode ID")
+        yield cls.start_west(federation).wait_for("SuperNode ID")
         with control_of(federation) as control:
             for node in control.nodes():
                 if node.name == "west" and node.is_enrolled:
