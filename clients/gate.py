@@ -1,6 +1,5 @@
 """The one way out of a site: policy, then privacy ledger, then audit log, then the wire."""
 
-import hashlib
 import json
 import pkgutil
 import traceback
@@ -12,7 +11,7 @@ from clients.client import Client
 from clients.ledger import Ledger, Spend
 from clients.site import Premises, Site
 from fedmethods.errors import FedappsError, InputError, PolicyRefusal, SiteFailure
-from fedmethods.protocol.codec import from_bytes, to_bytes
+from fedmethods.protocol.codec import digest_of, from_bytes, to_bytes
 from fedmethods.protocol.entry import CatalogEntry
 from fedmethods.protocol.files import write_whole
 from fedmethods.protocol.messages import Protection, Release, Reply, Request
@@ -155,11 +154,11 @@ class Gate:
             raise PolicyRefusal("A private request must spend a share of the run's budget.")
         cost = budget.share(share)
         identity = json.dumps([model_id, header.request, header.settings], sort_keys=True)
-        path = store.reply_path(_digest(identity.encode() + body))
+        path = store.reply_path(digest_of(identity.encode() + body))
         with store.lock():
             ledger = Ledger(store.ledger_book)
             content = path.read_bytes() if path.exists() else None
-            if content is not None and ledger.has_charged(_digest(content)):
+            if content is not None and ledger.has_charged(digest_of(content)):
                 return content, Spend()
             # Again, now under the lock: another run may have been charged since.
             ledger.admit(self.premises.rules, model_id, budget)
@@ -171,11 +170,11 @@ class Gate:
             if content is None:
                 content = compute()
                 write_whole(path, content, durable=store.lasting)
-            ledger.charge(model_id, settings.strategy, _digest(content), cost)
+            ledger.charge(model_id, settings.strategy, digest_of(content), cost)
         return content, cost
 
     def _audit(self, header: RequestHeader, cleared: _Cleared, failure: Failure | None) -> None:
-        store, digest = self.premises.store, _digest(cleared.body)
+        store, digest = self.premises.store, digest_of(cleared.body)
         with store.lock():
             if self.premises.file.policy.keep_replies and cleared.body:
                 write_whole(store.reply_path(digest), cleared.body, durable=store.lasting)
@@ -215,7 +214,3 @@ def local_text(note: str | Exception) -> str:
 
 def _budget(settings: Settings) -> Spend:
     return Spend(settings.privacy.epsilon or 0.0, settings.privacy.delta)
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()

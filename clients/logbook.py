@@ -4,7 +4,6 @@ The chain shows any later edit or removal, short of cutting off the end or rewri
 follows. A copy of the last digest, kept elsewhere, shows those too.
 """
 
-import hashlib
 import json
 import os
 from collections.abc import Mapping
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from fedmethods.errors import FedappsError
+from fedmethods.protocol.codec import digest_of
 
 FORMAT = 1
 _BLOCK_BYTES = 1 << 16
@@ -71,7 +71,7 @@ class Logbook:
 
 
 def _digest(line: bytes) -> str:
-    return hashlib.sha256(line).hexdigest() if line else ""
+    return digest_of(line) if line else ""
 
 
 def _last_whole_line(file: BinaryIO) -> bytes:

@@ -1,7 +1,7 @@
 """`fedapps.run` and `fedapps.diagnose`: one study, on any of the three runners."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +12,16 @@ from fedapps.coordinator import conduct, coordinate, make_strategy
 from fedapps.inprocess import local_grid
 from fedapps.results.loading import load, result_of
 from fedapps.results.result import Result, scratch_folder
-from fedapps.sources import Data, chosen, demo_of, folder_sources, named_sources
+from fedapps.sources import Data, chosen, demo_size, folder_sources, named_sources
 from fedapps.staging import staged
 from fedmethods.errors import InputError
 from fedmethods.protocol.outcome import Outcome
 from fedmethods.protocol.settings import Settings
 from strategies.base import new_model_id
 from strategies.journal import Journal
+from strategies.sites import Progress
 
 PathLike = str | os.PathLike[str]
-Progress = Callable[[str], None]
 
 
 def run(
@@ -149,7 +149,7 @@ def _run_into(
     if on == "ray":
         from fedapps.launch.ray import run_on_ray
 
-        nodes = len(sources) if sources else settings.site_count or demo_of(settings).default_sites
+        nodes = len(sources) if sources else demo_size(settings)
         with staged(settings, sources) as on_disk:
             run_on_ray(to_run_config(on_disk, resume=resume), nodes, progress)
     elif sources is not None:

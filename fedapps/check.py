@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from flwr.app import Context, Message
-from flwr.clientapp import ClientApp
+from flwr.app import Message
 
 from clients.client import Client
 from clients.folders import find_sites
@@ -18,8 +17,9 @@ from clients.site_file import SITE_FILE, read_site_file
 from clients.store import Store
 from clients.tables import Table
 from fedapps.catalog import catalog, find
-from fedapps.client import deployed_site, make_client_app
+from fedapps.client import deployed_site
 from fedapps.coordinator import conduct, make_strategy
+from fedapps.inprocess import app_of
 from fedapps.sources import chosen, simulated_site
 from fedmethods.errors import FedappsError, InputError
 from fedmethods.protocol.messages import Release
@@ -159,7 +159,8 @@ def _greeting_problem(
     strategy: SiteStrategy, sites: Sequence[Premises], scratch: Path
 ) -> FedappsError | None:
     """Let the strategy itself judge whether the sites fit together, as it would in a run."""
-    grid = _GreetingGrid(_app_of(_on_scratch_store(site, scratch)) for site in sites)
+    apps = (app_of(_on_scratch_store(own, scratch), lambda site, note: None) for own in sites)
+    grid = _GreetingGrid(apps)
     try:
         conduct(strategy, grid, scratch, new_model_id(), Journal(), lambda line: None)
     except _GreetingDone:
@@ -167,10 +168,3 @@ def _greeting_problem(
     except FedappsError as error:
         return error
     return None
-
-
-def _app_of(premises: Premises) -> ClientApp:
-    def locate(context: Context, header: RequestHeader) -> Premises:
-        return premises
-
-    return make_client_app(locate, lambda site, note: None)

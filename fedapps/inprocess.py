@@ -10,7 +10,7 @@ from flwr.clientapp import ClientApp
 from clients.gate import Listener
 from clients.site import Premises, Source
 from fedapps.client import make_client_app
-from fedapps.sources import demo_of, demo_site, simulated_site
+from fedapps.sources import demo_site, demo_size, simulated_site
 from fedmethods.errors import FedappsError
 from fedmethods.protocol.names import naming_site
 from fedmethods.protocol.settings import Settings
@@ -29,7 +29,7 @@ def local_grid(
     value, that the sites withheld from the coordinator.
     """
     if sources is None:
-        count = settings.site_count or demo_of(settings).default_sites
+        count = demo_size(settings)
         sites = [demo_site(settings, index, count, folder) for index in range(count)]
     else:
         sites = [simulated_site(name, source, folder) for name, source in sources.items()]
@@ -42,7 +42,7 @@ def local_grid(
             logging.getLogger("fedapps").info("%s", naming_site(site, note))
 
     try:
-        yield InProcessGrid(_app_of(premises, listen) for premises in sites)
+        yield InProcessGrid(app_of(premises, listen) for premises in sites)
     except FedappsError as error:
         details = [_detail(site, cause) for site, cause in errors.items()]
         error.detail = "\n".join(
@@ -55,7 +55,8 @@ def local_grid(
         raise
 
 
-def _app_of(premises: Premises, listener: Listener) -> ClientApp:
+def app_of(premises: Premises, listener: Listener) -> ClientApp:
+    """Return a ClientApp that is always this one site."""
     return make_client_app(lambda context, header: premises, listener)
 
 

@@ -118,6 +118,11 @@ def demo_of(settings: Settings) -> Demo:
     return demo
 
 
+def demo_size(settings: Settings) -> int:
+    """Return how many synthetic sites a runner that chooses its nodes should make."""
+    return settings.site_count or demo_of(settings).default_sites
+
+
 def demo_site(settings: Settings, index: int, count: int, folder: Path) -> Premises:
     """Return one of `count` synthetic sites."""
     demo = demo_of(settings)

@@ -10,7 +10,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from fedmethods.protocol.files import write_whole
+from fedmethods.protocol.files import save_record, write_whole
 
 CHECKPOINT_FILE = "checkpoint.npz"
 
@@ -25,10 +25,10 @@ class Journal:
         """Return the reply that was recorded under `key`, if any."""
         return self._read(f"replies/{key}")
 
-    def record(self, key: str, reply: bytes) -> None:
-        """Keep a reply."""
+    def record(self, key: str, reply: object) -> None:
+        """Keep a reply, which is encoded only if there is a folder to keep it in."""
         if self.folder is not None:
-            write_whole(self.folder / "replies" / key, reply)
+            save_record(self.folder / "replies" / key, reply)
 
     def checkpoint(self) -> bytes | None:
         """Return the latest checkpoint, if any."""

@@ -1,6 +1,5 @@
 """The one way to ask: a request to each site, a bounded wait, typed replies sorted by name."""
 
-import hashlib
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -12,7 +11,7 @@ from flwr.serverapp import Grid
 from numpy.typing import NDArray
 
 from fedmethods.errors import InputError, SiteFailure
-from fedmethods.protocol.codec import from_bytes, to_bytes
+from fedmethods.protocol.codec import digest_of, from_bytes, to_bytes
 from fedmethods.protocol.messages import R, Reply, Request
 from fedmethods.protocol.names import checked_site_name, naming_site
 from fedmethods.protocol.outcome import Absence, Traffic
@@ -129,7 +128,7 @@ class Sites:
         encoded = {key: self._encode(request) for key, request in bodies.items()}
         for site, request in sorted(requests.items()):
             content, size, digest = encoded[id(request)]
-            self._asked[site] = _Asked(request, _digest(f"{site}/{digest}".encode()))
+            self._asked[site] = _Asked(request, digest_of(f"{site}/{digest}".encode()))
             messages.append(Message(content, self._nodes[site], request.category))
             self.tally.bytes_to_sites += size
         return messages
@@ -196,7 +195,7 @@ class Sites:
         """Return a request's records, their size, and a digest that tells it from any other."""
         header = replace(self._header, round=self.tally.rounds, request=type(request).__name__)
         body = to_bytes(request)
-        digest = f"{header.round}/{header.request}/{_digest(body)}"
+        digest = f"{header.round}/{header.request}/{digest_of(body)}"
         return to_records(header, body), len(body), digest
 
     def _sort_out(self, replies: Iterable[Message]) -> tuple[dict[str, Any], dict[str, Failure]]:
@@ -210,7 +209,7 @@ class Sites:
                 continue
             answers[site] = answer
             recorded = _Recorded(arrival.header, np.frombuffer(arrival.body, dtype=np.uint8))
-            self._journal.record(asked.journal_key, to_bytes(recorded))
+            self._journal.record(asked.journal_key, recorded)
         return answers, failures
 
     def _accept(self, site: str, request: Request[R], arrival: Arrival) -> R | Failure:
@@ -327,7 +326,3 @@ def _under_enrolled_name(arrival: Arrival, enrolled: str) -> Arrival:
     return failed(
         enrolled, f"calls itself '{arrival.header.site}'; set `name` in its site file to match"
     )
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()

@@ -1,6 +1,5 @@
 """`fedapps check`."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -54,12 +53,11 @@ def check(
 
 
 def _print(checked: "StudyCheck") -> None:
-    from rich.console import Console
 
     from fedapps.check_report import release_blocks, site_blocks
     from fedapps.results.terminal import plain, show_blocks
 
-    terminal = Console(width=None if sys.stdout.isatty() else 100)
+    terminal = console.terminal()
     for site in checked.sites:
         terminal.print(plain(f"\nSite '{site.name}'", "bold" if site.ready else "bold red"))
         show_blocks(site_blocks(site, checked), terminal)

@@ -14,6 +14,8 @@ from fedapps.results.text import printable
 from fedmethods.errors import FedappsError
 
 if TYPE_CHECKING:
+    from rich.console import Console
+
     from fedapps.results.result import Result
 
 StudyOption = Annotated[
@@ -64,14 +66,19 @@ def show_site_notes() -> None:
     logger.handlers = [_NoteHandler()]
 
 
-def print_result(result: "Result") -> None:
-    """Print the answer, and where the rest is."""
+def terminal() -> "Console":
+    """Return standard output, wide enough for our tables when it is a pipe."""
     from rich.console import Console
 
+    return Console(width=None if sys.stdout.isatty() else 100)
+
+
+def print_result(result: "Result") -> None:
+    """Print the answer, and where the rest is."""
     from fedapps.results.result import REPORT_FILE
     from fedapps.results.terminal import show
 
-    show(result, Console(width=None if sys.stdout.isatty() else 100))
+    show(result, terminal())
     typer.echo(printable(f"\nSaved in {result.folder}. Open {result.folder / REPORT_FILE}"))
 
 

@@ -7,6 +7,7 @@ nothing is pickled. It checks types, declared shapes, and that numbers are finit
 
 import dataclasses
 import functools
+import hashlib
 import io
 import json
 import math
@@ -64,6 +65,11 @@ def to_bytes(value: object) -> bytes:
     buffer = io.BytesIO()
     np.savez(buffer, allow_pickle=False, **arrays)
     return buffer.getvalue()
+
+
+def digest_of(content: bytes) -> str:
+    """Return the SHA-256 by which logs, ledgers and journals name some bytes."""
+    return hashlib.sha256(content).hexdigest()
 
 
 def from_bytes(kind: type[T], data: bytes) -> T:
