@@ -15,7 +15,7 @@ from fedmethods.protocol.codec import digest_of, from_bytes, to_bytes
 from fedmethods.protocol.entry import CatalogEntry
 from fedmethods.protocol.files import write_whole
 from fedmethods.protocol.messages import Protection, Release, Reply, Request
-from fedmethods.protocol.settings import Settings
+from fedmethods.protocol.settings import WAITING_KEYS, Settings
 from fedmethods.protocol.validation import validated
 from fedmethods.protocol.version import code_version
 from fedmethods.protocol.wire import Failure, ReplyHeader, RequestHeader
@@ -153,7 +153,8 @@ class Gate:
         if not 0 < share <= 1:
             raise PolicyRefusal("A private request must spend a share of the run's budget.")
         cost = budget.share(share)
-        identity = json.dumps([model_id, header.request, header.settings], sort_keys=True)
+        study = {key: value for key, value in header.settings.items() if key not in WAITING_KEYS}
+        identity = json.dumps([model_id, header.request, study], sort_keys=True)
         path = store.reply_path(digest_of(identity.encode() + body))
         with store.lock():
             ledger = Ledger(store.ledger_book)

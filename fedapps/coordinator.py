@@ -16,7 +16,7 @@ from fedapps.results.loading import result_of
 from fedapps.sources import fingerprint, way_of_reading
 from fedmethods.errors import InputError
 from fedmethods.protocol.outcome import Outcome
-from fedmethods.protocol.settings import Settings
+from fedmethods.protocol.settings import WAITING_KEYS, Settings
 from simulations.demo import Demo
 from strategies.base import SiteStrategy, new_model_id
 from strategies.journal import CHECKPOINT_FILE, Journal
@@ -119,10 +119,10 @@ def _assessor(settings: Settings) -> Callable[[Outcome], object] | None:
 
 
 def _inputs(strategy: SiteStrategy, sources: Mapping[str, Source]) -> dict[str, Any]:
-    """Return what must not change before a resume. How long to wait, and for whom, may."""
+    """Return what must not change before a resume."""
     settings = strategy.settings
     inputs = settings.without_paths(defaults=True)
-    for key in ("timeout", "min-sites", "sites"):
+    for key in WAITING_KEYS:
         del inputs[key]
     return inputs | {
         "the declared variables": sorted(settings.variables),

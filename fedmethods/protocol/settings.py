@@ -13,6 +13,9 @@ from fedmethods.protocol.variables import ALL_VARIABLES, VariableSettings
 PATH_KEYS = (("data",), ("out",), ("study",), ("diagnose", "run"), ("drift", "warm-start"))
 """The settings that name a place on the coordinator's machine. Requests and results omit them."""
 
+WAITING_KEYS = ("timeout", "min-sites", "sites")
+"""How long to wait, and for whom. No reply depends on them, so a resumed run may change them."""
+
 
 class PrivacySettings(Section):
     """Differential privacy for each row of each site, over the whole run."""

@@ -171,6 +171,15 @@ def test_a_repeated_request_gets_the_same_reply_and_costs_nothing(data):
     assert ask(data, NOISY)[1] == first
 
 
+def test_a_private_run_resumed_with_a_longer_timeout_gets_its_stored_reply(data):
+    store = set_policy(data, "epsilon-cap = 2")
+
+    first, again = ask(data, NOISY)[1], ask(data, NOISY, {**PRIVATE, "timeout": 9000})[1]
+
+    assert first == again != b""
+    assert spent(store) == 2
+
+
 def die_after_the_charge(data):
     catalog()["toy"] = toy.ENTRY
     Gate._audit = lambda *arguments: os.kill(os.getpid(), signal.SIGKILL)
