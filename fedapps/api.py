@@ -115,6 +115,12 @@ def diagnose(
     window = {"diagnose.from": start, "diagnose.to": end}
     given = {key: value for key, value in window.items() if value is not None}
     layer = {**(settings or {}), **given, "diagnose.run": baseline.folder}
+    simulated = on in ("inprocess", "ray")
+    if simulated and data is None and build_settings(layer, {"study": study}).data is None:
+        # Without data the demo's incident is examined, which only a run on the demo can judge.
+        if "demo" not in baseline.to_dict():
+            raise InputError("Name the folder with each site's new rows: fedapps diagnose RUN DATA")
+        layer.setdefault("sites", len(baseline.sites))
     return run("diagnose", data, settings=layer, study=study, out=out, on=on, progress=progress)
 
 

@@ -7,7 +7,6 @@ import typer
 
 from fedapps.cli import console
 from fedapps.cli.console import OnOption, OutOption, SetOption, StudyOption
-from fedmethods.errors import InputError
 
 _TIME_HELP = "A number, or a stamp such as 2024-03-01T06:00+01:00 (UTC if it names no zone)."
 
@@ -38,20 +37,13 @@ def diagnose(
     """Say whether new rows hold an anomaly, when it began, and at which site."""
     from fedapps import api
     from fedapps.configuration import build_settings
-    from fedapps.results.loading import load
 
     settings = console.assignments(set_)
-    chosen = build_settings(settings, {"study": study})
-    baseline = load(run)
-    if data is None and chosen.data is None and on in ("inprocess", "ray"):
-        if "demo" not in baseline.to_dict():
-            raise InputError("Name the folder with each site's new rows: fedapps diagnose RUN DATA")
-        settings.setdefault("sites", len(baseline.sites))
-    if out is None and chosen.out is None:
+    if build_settings(settings, {"study": study}).out is None and out is None:
         out = console.new_out("diagnose")
     console.show_site_notes()
     result = api.diagnose(
-        baseline,
+        run,
         data,
         start=start,
         end=end,

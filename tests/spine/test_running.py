@@ -191,3 +191,11 @@ def test_sites_can_name_a_part_of_the_folder(data):
 def test_a_sites_name_cannot_leave_the_result_folder(frames, name):
     with pytest.raises(fedapps.InputError, match="cannot be a site's name"):
         fedapps.run("toy", {name: frames["east"]})
+
+
+def test_diagnose_without_data_examines_the_demo_only_after_a_run_on_the_demo(frames):
+    demo = fedapps.run("fedgc-plus", settings={"sites": 2})
+
+    assert fedapps.diagnose(demo).sites == demo.sites
+    with pytest.raises(fedapps.InputError, match="each site's new rows"):
+        fedapps.diagnose(fedapps.run("toy", frames))
