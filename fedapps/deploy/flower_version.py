@@ -5,7 +5,7 @@ import importlib.metadata
 from fedmethods.errors import InputError
 
 TESTED_FLOWER_VERSIONS = ("1.42.0",)
-"""Add a release only once tests/deploy passes on it: `installed_only` uses private names."""
+"""Add a release only once tests/deploy passes on it: a site uses Flower's private names."""
 
 
 def require_tested_flower() -> None:

@@ -4,7 +4,7 @@
 
 A stock SuperNode runs whatever code the coordinator submits, so no policy inside an app could bind
 it. Under `--isolation process` it runs nothing, and leaves its tasks to another program: this one.
-The bundle is never unpacked. This is the site's only module that uses Flower's private names.
+The bundle is never unpacked.
 """
 
 import importlib

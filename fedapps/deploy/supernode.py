@@ -130,7 +130,7 @@ def _supernode_command(
     # As a file, because Flower's inline form cannot hold every path.
     write_whole(node_config, tomli_w.dumps({"site-file": str(site.file)}))
     return [
-        *_python_module("fedapps.deploy.exiting_node"),
+        *_python_module("fedapps.deploy.node_program"),
         *("--superlink", invitation.address, "--root-certificates", trusted),
         *("--auth-supernode-private-key", site.key_file),
         *("--node-config", node_config),

@@ -16,7 +16,8 @@ from fedapps.deploy.proxy import find_nginx
 
 ROOT = Path(__file__).parents[2]
 PLANTED = Path(__file__).with_name("planted")
-PATIENCE_SECONDS = 600  # For a loaded machine. Nothing waits this long unless a test is failing.
+PATIENCE_SECONDS = 300  # For a loaded machine. Nothing waits this long unless a test is failing.
+LOG_LINES_SHOWN = 15
 
 
 class Program:
@@ -160,6 +161,17 @@ def federation(tmp_path_factory):
         yield federation
     finally:
         federation.tear_down()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Show with a failure what each site did last, which is where a stalled run has its cause."""
+    report = yield
+    if report.failed and (shared := item.funcargs.get("federation")):
+        for name, site in shared.sites.items():
+            last_lines = site.output.splitlines()[-LOG_LINES_SHOWN:]
+            report.sections.append((f"site {name}", "\n".join(last_lines)))
+    return report
 
 
 @pytest.fixture

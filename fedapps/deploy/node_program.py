@@ -1,6 +1,6 @@
-"""`flower-supernode`, made to exit when it has stopped working.
+"""`flower-supernode`, made to keep answering, and to exit when it cannot.
 
-    python -m fedapps.deploy.exiting_node [the arguments of flower-supernode]
+    python -m fedapps.deploy.node_program [the arguments of flower-supernode]
 
 After an error that it does not retry, such as a failed TLS handshake or HTTP 500, a SuperNode ends
 its loop or its heartbeat, but its own HTTP server keeps the process alive. It would look healthy
@@ -14,11 +14,14 @@ import traceback
 from importlib.metadata import entry_points
 from typing import NoReturn
 
+from fedapps.deploy.whole_exchanges import WholeExchanges
+
 
 def run_supernode() -> NoReturn:
     """Run Flower's program, and end the process as soon as any part of it has ended."""
     threading.excepthook = _shut_down
     try:
+        WholeExchanges().install()
         entry_points(group="console_scripts")["flower-supernode"].load()()
     except Exception:
         traceback.print_exc()
