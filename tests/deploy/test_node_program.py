@@ -1,4 +1,4 @@
-"""A real SuperNode against a stand-in SuperLink, which can fail at one exact step of an exchange."""
+"""A real SuperNode against a stand-in SuperLink, which can fail at any step of an exchange."""
 
 import hashlib
 import queue
