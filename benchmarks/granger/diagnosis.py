@@ -78,7 +78,7 @@ def healthy(bench: Bench) -> None:
     def rows() -> Iterator[Sequence[object]]:
         for name, options in _HEALTHY.items():
             verdicts = []
-            for seed in bench.seeds(20 if options else 60):
+            for seed in bench.seeds(100):
                 case = bench.case({**_PLANT, **options}, seed)
                 normal = fedapps.run("fedgc-plus", site_tables(case.readings))
                 later = site_tables(case.incident("step", 0, 1).readings, LENGTH)

@@ -28,7 +28,8 @@ class Baseline:
     """A site's surprise in normal operation.
 
     `whitening` makes it white, in coordinates whose long-run covariance is the diagonal
-    `long_run`. `energy_spread` is the standard deviation of its squared length there.
+    `long_run`. `energy_spread` is the long-run standard deviation of its squared length there.
+    `loudest` is its variance in the noisiest window, as a multiple of the usual one.
     """
 
     loadings: Floats
@@ -36,6 +37,7 @@ class Baseline:
     whitening: Floats
     long_run: Floats
     energy_spread: float
+    loudest: float
     rows: int
     limit: float
 
@@ -46,18 +48,16 @@ class Baseline:
     def scores(self, whitened: Floats, windows: Windows) -> Floats:
         """Score each window by the larger of a shift in mean and a rise in variance.
 
-        Both are in standard deviations of what normal operation would give.
+        Both are in standard deviations of what normal operation would give. A mean strays further
+        in a noisy spell, so the shift is judged by the window's own noise. Noise beyond any of
+        normal operation is part of the fault, and must not make its shift look smaller.
         """
         size = whitened.shape[1]
-        counts = windows.sums(~np.isnan(whitened[:, 0]))
-        known = np.nan_to_num(whitened)
-        squared_means = (windows.sums(known) / counts[:, None]) ** 2
+        counts, squared_means, loudness = _window_moments(whitened, windows)
         # The normal mean is itself an estimate, from `rows` rows.
         distance = squared_means @ (1 / self.long_run) * counts / (1 + counts / self.rows)
-        shift = (distance - size) / np.sqrt(2 * size)
-        energy = windows.sums(np.einsum("ti,ti->t", known, known))
-        variance = (energy - counts * (squared_means @ np.ones(size))) / (counts - 1)
-        rise = np.sqrt(counts) * (variance - size) / self.energy_spread
+        shift = (distance / np.clip(loudness, 1, self.loudest) - size) / np.sqrt(2 * size)
+        rise = np.sqrt(counts) * size * (loudness - 1) / self.energy_spread
         return np.asarray(np.maximum(shift, rise))
 
     def sensor_scores(self, whitened: Floats) -> Floats:
@@ -108,11 +108,35 @@ def _describe(rows: Floats, predicted: Floats, loadings: Floats, lags: int) -> B
     centred = np.where(present[:, None], surprise - mean, 0.0)
     whitening = whitener(centred.T @ centred / count, _RANK_TOLERANCE)
     white = centred @ whitening
-    long_run = np.eye(white.shape[1])
     reach = _AUTOCOVARIANCES_PER_LAG * lags
-    for lag in range(1, min(reach + 1, len(white))):
-        autocovariance = white[lag:].T @ white[:-lag] / count
-        long_run += (1 - lag / (reach + 1)) * (autocovariance + autocovariance.T)
-    variances, axes = np.linalg.eigh(long_run)
-    spread = float(np.einsum("ti,ti->t", white, white)[present].std())
-    return Baseline(loadings, mean, whitening @ axes, variances, spread, count, _LOWEST_LIMIT)
+    variances, axes = np.linalg.eigh(_long_run_covariance(white, count, reach))
+    energy = np.einsum("ti,ti->t", white, white)
+    excess = np.where(present, energy - energy[present].mean(), 0.0)[:, None]
+    # Noise comes in spells if at all, so a long-run figure below the plain one is chance.
+    spread = np.sqrt(max(_long_run_covariance(excess, count, reach).item(), energy[present].var()))
+    windows = detection_windows(present, count)
+    *_, loudness = _window_moments(np.where(present[:, None], white, np.nan), windows)
+    loudest = float(loudness.max(initial=1.0))
+    return Baseline(
+        loadings, mean, whitening @ axes, variances, float(spread), loudest, count, _LOWEST_LIMIT
+    )
+
+
+def _long_run_covariance(centred: Floats, count: int, reach: int) -> Floats:
+    """Return Newey and West's estimate from `count` rows, between which absent ones are zero."""
+    covariance = centred.T @ centred / count
+    for lag in range(1, min(reach + 1, len(centred))):
+        autocovariance = centred[lag:].T @ centred[:-lag] / count
+        covariance += (1 - lag / (reach + 1)) * (autocovariance + autocovariance.T)
+    return covariance
+
+
+def _window_moments(whitened: Floats, windows: Windows) -> tuple[Floats, Floats, Floats]:
+    """Return each window's rows, its squared mean, and its mean variance around that mean."""
+    size = whitened.shape[1]
+    counts = windows.sums(~np.isnan(whitened[:, 0]))
+    known = np.nan_to_num(whitened)
+    squared_means = (windows.sums(known) / counts[:, None]) ** 2
+    energy = windows.sums(np.einsum("ti,ti->t", known, known))
+    scatter = energy - counts * (squared_means @ np.ones(size))
+    return counts, squared_means, scatter / (counts - 1) / size

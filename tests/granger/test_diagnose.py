@@ -86,6 +86,18 @@ def test_a_drifting_baseline_cannot_tell_but_still_ranks(simulate):
     assert any("baseline drifts" in warning for warning in result.warnings)
 
 
+def test_noisy_spells_pass_neither_for_a_fault_nor_for_a_drifting_baseline(simulate):
+    healthy, faulty = [], []
+    for seed in range(15):
+        case = simulate(seed, sensors=6, volatility=0.6)
+        normal = fedapps.run("fedgc-plus", case.tables())
+        healthy.append(fedapps.diagnose(normal, case.later()).verdict)
+        faulty.append(fedapps.diagnose(normal, case.later(Fault("step", 0, 80, 2))).verdict)
+
+    assert healthy.count("no-anomaly") >= 14
+    assert faulty.count("anomaly") >= 14
+
+
 def test_a_change_in_a_normally_constant_column_is_reported(case):
     def with_alarm_bit(tables):
         return tables | {C: tables[C].assign(trip=0.0), "idle": tables[C][["time"]].assign(on=0.0)}
