@@ -27,7 +27,7 @@ def main() -> None:
     """Print the tables as Markdown."""
     given = parse()
     os.environ.update(ONE_THREAD)  # before NumPy loads
-    from benchmarks.drift.accuracy import ABLATIONS, PLUS_ABLATIONS, print_comparison
+    from benchmarks.drift.accuracy import ABLATIONS, print_comparison
     from benchmarks.drift.cases import SYNTHETIC, synthetic
     from benchmarks.drift.methods import POOLED, warm_up
     from benchmarks.drift.real import IMAGES, REAL, real
@@ -50,8 +50,7 @@ def main() -> None:
         for name in (name for name in SYNTHETIC if name in cases):
             print_comparison(name, synthetic(name, given.cases), contenders, seeds)
     if "ablations" in tables:
-        parts = {"fedcausal-dyn": ABLATIONS, "fedcausal-dyn-plus": ABLATIONS | PLUS_ABLATIONS}
-        for strategy, changes in parts.items():
+        for strategy, changes in ABLATIONS.items():
             variants = {name: (strategy, change) for name, change in changes.items()}
             write = synthetic(ABLATION_CASE, given.cases)
             print_comparison(f"{strategy} on {ABLATION_CASE}", write, variants, seeds)

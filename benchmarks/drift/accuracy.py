@@ -13,19 +13,22 @@ RECOMMENDED = "fedcausal-dyn-plus"
 PERIODS = ("present", "future", "new site", "adapted")
 
 _NO_SEPARATION = {"drift.invariance-weight": 0, "drift.capture-weight": 0}
-_NO_ALIGNMENT, _NO_MIXUP = {"drift.alignment-weight": 0}, {"drift.mixup": False}
-ABLATIONS: dict[str, dict[str, object]] = {
-    "every part": {},
+_NO_ALIGNMENT = {"drift.alignment-weight": 0}
+_SHARED_ABLATIONS: dict[str, dict[str, object]] = {
+    "as it ships": {},
     "no causal and spurious separation": _NO_SEPARATION,
     "no alignment": _NO_ALIGNMENT,
-    "no mixup": _NO_MIXUP,
     "no reliability": {"drift.reliability": "none"},
 }
-# What `fedcausal-dyn-plus` has beyond the published parts.
-PLUS_ABLATIONS: dict[str, dict[str, object]] = {
-    "no separation, alignment or mixup": _NO_SEPARATION | _NO_ALIGNMENT | _NO_MIXUP,
+_PLUS_ABLATIONS: dict[str, dict[str, object]] = {
+    "with mixup": {"drift.mixup": True},
+    "no separation or alignment": _NO_SEPARATION | _NO_ALIGNMENT,
     "self-reported reliability": {"drift.reliability": "accuracy"},
     "no drift filter": {"drift.drift-penalty": 0},
+}
+ABLATIONS = {
+    "fedcausal-dyn": _SHARED_ABLATIONS | {"no mixup": {"drift.mixup": False}},
+    RECOMMENDED: _SHARED_ABLATIONS | _PLUS_ABLATIONS,
 }
 
 Contender = tuple[str, Mapping[str, object]]

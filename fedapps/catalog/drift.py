@@ -30,7 +30,7 @@ ENTRIES = (
         "fedcausal-dyn-plus",
         "fedcausal_dyn_plus:FedCausalDynPlus",
         "Recommended classifier: discounts drifting features and mislabelled sites. Unlike "
-        "fedcausal-dyn it sends class means and covariances; with drift.mixup=false, no features.",
+        "fedcausal-dyn it sends class means and covariances; features only with drift.mixup=true.",
         Release.WEIGHTS,
         Release.FEATURES,
     ),

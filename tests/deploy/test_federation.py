@@ -148,10 +148,10 @@ def test_granger_and_its_diagnosis_give_the_in_process_results(federation, tmp_p
 def test_a_network_trains_as_in_process_and_a_site_predicts_from_its_store(federation, tmp_path):
     pytest.importorskip("torch")
     federation.hold(map(diagnosed_patients, range(3)))
-    few_rounds = ("--set", "drift.rounds=2", "--set", "drift.mixup=false")
+    few_rounds = ("--set", "drift.rounds=2")
 
     run = federation.run("fedcausal-dyn-plus", tmp_path / "deployed", *few_rounds)
-    drift = {"rounds": 2, "mixup": False}
+    drift = {"rounds": 2}
     expected = in_process(federation, "fedcausal-dyn-plus", tmp_path / "local", drift=drift)
     run.finish()
 

@@ -175,9 +175,8 @@ def pictures(tmp_path):
 
 @pytest.mark.parametrize("encoder", ["auto", "resnet"])
 def test_a_convolutional_network_learns_from_image_folders(encoder, train, pictures):
-    result = train(
-        "fedcausal-dyn-plus", pictures, encoder=encoder, image_size=8, steps=8, batch_size=12
-    )
+    budget = {"rounds": 6, "steps": 8, "batch_size": 12}
+    result = train("fedcausal-dyn-plus", pictures, encoder=encoder, image_size=8, **budget)
 
     scored = result.predict(pictures / "north", site="north")
     alone = result.predict(pictures / "north" / scored["file"][5], site="north")

@@ -15,8 +15,9 @@ NO_ROWS = 'releases = ["schema", "moments", "metrics", "weights"]'
 @pytest.mark.parametrize(
     ("strategy", "change", "more"),
     [
-        ("fedcausal-dyn-plus", {}, {"weights", "features"}),
-        ("fedcausal-dyn-plus", {"mixup": False}, {"weights"}),
+        ("fedcausal-dyn-plus", {}, {"weights"}),
+        ("fedcausal-dyn-plus", {"mixup": True}, {"weights", "features"}),
+        ("fedcausal-dyn", {}, {"weights", "features"}),
         ("fedpall", {"mixup": False}, {"weights"}),
         ("adcol", {}, {"features"}),
         ("adcol", {"invariance_weight": 0}, set()),
@@ -35,8 +36,8 @@ def test_a_site_that_allows_no_rows_refuses_mixup_and_trains_without_it(train, f
     data = folder_of(frames, **{"site-002": NO_ROWS})
 
     with pytest.raises(fedapps.PolicyRefusal, match=r"'site-002'.*features.*mixup = false"):
-        train("fedcausal-dyn-plus", data)
-    assert train("fedcausal-dyn-plus", data, mixup=False, rounds=1).sites == list(frames)
+        train("fedcausal-dyn", data)
+    assert train("fedcausal-dyn", data, mixup=False, rounds=1).sites == list(frames)
 
 
 def test_a_cell_below_the_minimum_leaves_no_trace_in_any_moment(

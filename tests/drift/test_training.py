@@ -108,7 +108,7 @@ def test_a_round_of_fedavg_is_torchs_own_sgd_and_a_mean_by_rows(train, frames, e
     ("strategy", "masks"), [("fedcausal-dyn", 1), ("fedpall", 1), ("fedcausal-dyn-plus", 144)]
 )
 def test_mixed_rows_take_30_percent_of_their_prototype(strategy, masks, train, frames, exchanges):
-    train(strategy, frames, rounds=2)
+    train(strategy, frames, rounds=2, mixup=True)
 
     (_, first), (request, second) = rounds_of(exchanges, FIRST)
     rows = second.contribution.rows

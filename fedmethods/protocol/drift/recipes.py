@@ -24,8 +24,9 @@ def recipe_of(settings: Settings) -> Recipe:
         capture=drift.capture_weight,
     )
 
-    def mixed_by(upload: Upload) -> Upload:
-        return upload if drift.mixup else "nothing"
+    def mixed_by(upload: Upload, *, default: bool = True) -> Upload:
+        mixes = default if drift.mixup is None else drift.mixup
+        return upload if mixes else "nothing"
 
     match settings.strategy:
         case "fedcausal-dyn":
@@ -34,7 +35,9 @@ def recipe_of(settings: Settings) -> Recipe:
             return Recipe(sharing, every_loss, mixed_by("learned-mask"), weighting)
         case "fedcausal-dyn-plus":
             weighting = _weighting(drift, "agreement")
-            return Recipe("all", every_loss, mixed_by("row-mask"), weighting, drift_aware=True)
+            # Beside the drift filter, mixup gains too little to be worth sending rows for.
+            rows = mixed_by("row-mask", default=False)
+            return Recipe("all", every_loss, rows, weighting, drift_aware=True)
         case "fedcausal-linear":
             return Recipe("nothing", weighting=_linear_weighting(drift), drift_aware=True)
         case "fedavg":

@@ -51,10 +51,11 @@ class DriftSettings(Section):
         description="Weight of the loss that pulls features to their class's prototype. "
         "0 switches it off.",
     )
-    mixup: bool = Field(
-        True,
+    mixup: bool | None = Field(
+        None,
         description="Whether sites upload rows of mixed features for the global classifier and "
-        "the discriminator. With `false` no row-level release is needed.",
+        "the discriminator, which is a row-level release. Default: `true` in `fedcausal-dyn` and "
+        "`fedpall`, and `false` in `fedcausal-dyn-plus`.",
     )
     reliability: Literal["auto", "agreement", "accuracy", "consistency", "none"] = Field(
         "auto",
