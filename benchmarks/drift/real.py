@@ -78,6 +78,11 @@ def _root_frequencies(counts: np.ndarray) -> np.ndarray:
     return np.sqrt(counts / counts.sum(axis=1, keepdims=True))
 
 
+def _pixel_vectors(images: np.ndarray) -> np.ndarray:
+    """Images are scaled by channel and vectors by feature, which suits an MLP better."""
+    return images.reshape(len(images), -1)
+
+
 _digits = partial(_arrays, training=DIGITS_TRAINING_ROWS)
 
 # For each case, its sub-folder and how it is prepared.
@@ -85,7 +90,7 @@ REAL: dict[str, tuple[str, Callable[[Path, Path, int], Case]]] = {
     "office-surf": ("office-surf", partial(_arrays, transform=_root_frequencies)),
     "office-resnet18": ("office-resnet18", _arrays),
     "pacs-resnet18": ("pacs-resnet18", _arrays),
-    "digits": ("digits", partial(_digits, encoder="mlp")),
+    "digits": ("digits", partial(_digits, transform=_pixel_vectors)),
     "gas-drift": ("gas-drift", _gas),
     "elec2": ("elec2", _elec2),
 }
