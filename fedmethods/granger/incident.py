@@ -1,7 +1,7 @@
 """From window scores to a verdict, an onset and a ranking. Scores are multiples of the limit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -82,7 +82,8 @@ def _first_alarm(baseline: Baseline, whitened: Floats, present: Bools) -> Alarm 
     if not len(candidates):  # A gap follows the alarm: fall back on the windows that raised it.
         raised = windows.ends == end
         candidates = Windows(windows.starts[raised], windows.ends[raised])
-    onset = candidates.starts[baseline.scores(whitened, candidates).argmax()]
+    # The change itself makes a window noisy, so allowing for noise would place the onset late.
+    onset = candidates.starts[replace(baseline, loudest=1.0).scores(whitened, candidates).argmax()]
     return Alarm(end, float(scores[windows.ends == end].max()), int(onset))
 
 
