@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from fedmethods.errors import InputError
-from fedmethods.protocol.files import write_whole
+from fedmethods.protocol.files import remove_drafts, write_whole
 
 SITES_FOLDER = "sites"
 RESUME_FOLDER = "resume"
@@ -90,6 +90,7 @@ def complete(partial: Path, out: Path) -> None:
     require_free(out)
     if out.exists():
         out.rmdir()
+    remove_drafts(partial)
     partial.rename(out)
     shutil.rmtree(out / RESUME_FOLDER, ignore_errors=True)
 

@@ -10,11 +10,13 @@ from fedmethods.protocol.codec import CodecError, from_bytes, to_bytes
 
 T = TypeVar("T")
 
+_DRAFT = ".{}.tmp"
+
 
 def write_whole(path: Path, content: bytes | str, *, durable: bool = False) -> None:
     """Replace the file at `path` in one step. `durable` also makes it survive a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    draft = path.with_name(_DRAFT.format(uuid.uuid4().hex))
     try:
         with draft.open("wb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
@@ -24,6 +26,12 @@ def write_whole(path: Path, content: bytes | str, *, durable: bool = False) -> N
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Delete what a process that was killed in `write_whole` left anywhere under `folder`."""
+    for draft in folder.rglob(_DRAFT.format("*")):
+        draft.unlink()
 
 
 def save_record(path: Path, value: object, *, durable: bool = False) -> None:

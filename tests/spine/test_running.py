@@ -1,5 +1,9 @@
+import itertools
 import json
+import multiprocessing
 import random
+import signal
+import sys
 
 import numpy as np
 import pytest
@@ -119,6 +123,40 @@ def test_a_stopped_run_resumes_without_repeating_a_finished_step(data, tmp_path,
     assert (total(resumed), resumed.rounds) == (total(unbroken), unbroken.rounds)
     assert not (tmp_path / "out.partial").exists()
     assert not (tmp_path / "out" / "resume").exists()
+
+
+def test_a_run_killed_at_any_write_leaves_no_result_and_resumes_to_a_whole_one(data, tmp_path):
+    settings = {"plugin.steps": 2, "plugin.checkpoint": True}
+    unbroken = fedapps.run("toy", data, settings=settings, out=tmp_path / "unbroken")
+
+    def run_until_killed(out, fatal_write):
+        writes = itertools.count()
+
+        def kill_before_a_file_takes_its_name(event, _arguments):
+            if event == "os.rename" and next(writes) == fatal_write:
+                signal.raise_signal(signal.SIGKILL)
+
+        sys.addaudithook(kill_before_a_file_takes_its_name)
+        fedapps.run("toy", data, settings=settings, out=out)
+
+    def files_in(folder):
+        return sorted(path.name for path in folder.rglob("*") if path.is_file())
+
+    for write in itertools.count():
+        out = tmp_path / f"killed-{write}"
+        run = multiprocessing.get_context("fork").Process(
+            target=run_until_killed, args=(out, write)
+        )
+        run.start()
+        run.join()
+        if run.exitcode == 0:
+            break
+        assert (run.exitcode, out.exists()) == (-signal.SIGKILL, False)
+        # The first write is the record that there is a run.
+        resumed = fedapps.run("toy", data, settings=settings, out=out, resume=write > 0)
+        assert total(resumed) == total(unbroken)
+        assert files_in(out) == files_in(unbroken.folder)
+    assert write > 10
 
 
 def test_a_checkpoint_is_neither_discarded_nor_resumed_with_other_inputs(data, tmp_path):
