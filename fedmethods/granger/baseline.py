@@ -21,6 +21,8 @@ _AUTOCOVARIANCES_PER_LAG = 4
 # A limit is this many times the highest normal score, and never below the lowest.
 _LIMIT_MARGIN = 2.0
 _LOWEST_LIMIT = 10.0
+# With steady noise, the noisiest window has by chance up to this multiple of the usual variance.
+_LOUDEST_BY_CHANCE = 2.0
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,9 @@ class Baseline:
     """A site's surprise in normal operation.
 
     `whitening` makes it white, in coordinates whose long-run covariance is the diagonal
-    `long_run`. `energy_spread` is the long-run standard deviation of its squared length there.
-    `loudest` is its variance in the noisiest window, as a multiple of the usual one.
+    `long_run`. `energy_spread` is the long-run standard deviation of its squared length there,
+    widened if it has noisy spells. `loudest` is its variance in the noisiest window, as a multiple
+    of the usual one.
     """
 
     loadings: Floats
@@ -97,7 +100,11 @@ def fit_baseline(
     ):
         windows = detection_windows(~np.isnan(whitened[:, 0]), baseline.rows)
         highest = float(model.scores(whitened, windows).max(initial=highest))
-    return replace(baseline, limit=max(_LOWEST_LIMIT, _LIMIT_MARGIN * highest))
+    limit = max(_LOWEST_LIMIT, _LIMIT_MARGIN * highest)
+    # Where noise comes in spells, the next can be far worse than the worst so far. A wider unit
+    # for the rise in variance allows for that, where a higher limit would hide shifts as well.
+    allowance = max(1.0, baseline.loudest / _LOUDEST_BY_CHANCE) ** 0.5
+    return replace(baseline, limit=limit, energy_spread=allowance * baseline.energy_spread)
 
 
 def _describe(rows: Floats, predicted: Floats, loadings: Floats, lags: int) -> Baseline:
