@@ -21,8 +21,8 @@ _AUTOCOVARIANCES_PER_LAG = 4
 # A limit is this many times the highest normal score, and never below the lowest.
 _LIMIT_MARGIN = 2.0
 _LOWEST_LIMIT = 10.0
-# With steady noise, the noisiest window has by chance up to this multiple of the usual variance.
-_LOUDEST_BY_CHANCE = 2.0
+# Spells of noise are sought over this many rows, the length of a short detection window.
+_SPELL_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def fit_baseline(
     limit = max(_LOWEST_LIMIT, _LIMIT_MARGIN * highest)
     # Where noise comes in spells, the next can be far worse than the worst so far. A wider unit
     # for the rise in variance allows for that, where a higher limit would hide shifts as well.
-    allowance = max(1.0, baseline.loudest / _LOUDEST_BY_CHANCE) ** 0.5
+    _, allowance = _energy_spread(baseline.whitened(rows, predicted), _SPELL_ROWS)
     return replace(baseline, limit=limit, energy_spread=allowance * baseline.energy_spread)
 
 
@@ -117,16 +117,31 @@ def _describe(rows: Floats, predicted: Floats, loadings: Floats, lags: int) -> B
     white = centred @ whitening
     reach = _AUTOCOVARIANCES_PER_LAG * lags
     variances, axes = np.linalg.eigh(_long_run_covariance(white, count, reach))
-    energy = np.einsum("ti,ti->t", white, white)
-    excess = np.where(present, energy - energy[present].mean(), 0.0)[:, None]
-    # Noise comes in spells if at all, so a long-run figure below the plain one is chance.
-    spread = np.sqrt(max(_long_run_covariance(excess, count, reach).item(), energy[present].var()))
-    windows = detection_windows(present, count)
-    *_, loudness = _window_moments(np.where(present[:, None], white, np.nan), windows)
-    loudest = float(loudness.max(initial=1.0))
+    white[~present] = np.nan
+    spread, persistence = _energy_spread(white, reach)
+    *_, loudness = _window_moments(white, detection_windows(present, count))
     return Baseline(
-        loadings, mean, whitening @ axes, variances, float(spread), loudest, count, _LOWEST_LIMIT
+        loadings,
+        mean,
+        whitening @ axes,
+        variances,
+        energy_spread=spread * persistence,
+        loudest=float(loudness.max(initial=1.0)),
+        rows=count,
+        limit=_LOWEST_LIMIT,
     )
+
+
+def _energy_spread(whitened: Floats, reach: int) -> tuple[float, float]:
+    """Return the deviation of the rows' squared length, and its factor in the long run.
+
+    The factor is 1 for steady noise, and more if loud rows come in spells.
+    """
+    energy = np.einsum("ti,ti->t", whitened, whitened)
+    excess = np.nan_to_num(energy - np.nanmean(energy))[:, None]
+    long_run = _long_run_covariance(excess, int(np.sum(~np.isnan(energy))), reach).item()
+    spread = float(np.nanstd(energy))
+    return spread, float(np.sqrt(long_run)) / spread if long_run > spread**2 else 1.0
 
 
 def _long_run_covariance(centred: Floats, count: int, reach: int) -> Floats:
