@@ -57,6 +57,11 @@ class Recipe:
         return self.upload not in ("nothing", "unmixed")
 
     @property
+    def learns_from_class_means(self) -> bool:
+        """Whether class means, which sites send anyway, train the classifier in place of rows."""
+        return self.drift_aware and self.needs_prototypes and not self.mixes
+
+    @property
     def needs_prototypes(self) -> bool:
         """Whether sites release their class means of the causal features."""
         losses = self.losses

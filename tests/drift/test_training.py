@@ -5,6 +5,8 @@ import functools
 
 import numpy as np
 import pytest
+from scipy.special import softmax
+from sklearn.metrics import log_loss
 
 import fedapps
 from clients.site import Site
@@ -116,6 +118,23 @@ def test_mixed_rows_take_30_percent_of_their_prototype(strategy, masks, train, f
     assert len(first.contribution.rows.features) == 0
     assert set(replaced.sum(axis=1)) == {10}
     assert len(np.unique(replaced, axis=0)) == masks
+
+
+def test_without_rows_the_classifier_learns_from_the_class_means(train, frames, exchanges):
+    result = train("fedcausal-dyn-plus", frames, rounds=1, reliability="none")
+
+    sent = [rounds_of(exchanges, site)[0][1].contribution for site in frames]
+    averaged = {name: np.mean([c.weights[name] for c in sent], axis=0) for name in sent[0].weights}
+    refined = shared_weights(result)
+    class_means = np.concatenate([contribution.summary.causal for contribution in sent])
+
+    def loss(weights):
+        logits = class_means @ weights["classifier.weight"].T + weights["classifier.bias"]
+        return log_loss(np.tile(np.arange(3), len(sent)), softmax(logits, axis=1))
+
+    assert all(contribution.rows is None for contribution in sent)
+    np.testing.assert_allclose(refined["causal.bias"], averaged["causal.bias"], atol=1e-6)
+    assert loss(refined) < loss(averaged) - 0.01
 
 
 def test_the_discriminator_learns_who_sent_a_row():

@@ -83,6 +83,7 @@ def method(findings: DriftFindings, record: RunRecord) -> str:
         "a spurious head that captures the site": losses.capture,
         "alignment to class prototypes": losses.alignment or losses.proximity,
         "a global classifier on mask-mixed features": recipe.mixes,
+        "a global classifier on class means": recipe.learns_from_class_means,
     }
     if used := [name for name, active in parts.items() if active]:
         series = " and ".join(filter(None, (", ".join(used[:-1]), used[-1])))

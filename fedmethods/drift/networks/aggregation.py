@@ -7,7 +7,7 @@ import numpy as np
 
 from fedmethods.arrays import Floats
 from fedmethods.drift.networks.discriminator import train_discriminator
-from fedmethods.drift.networks.mixup import train_classifier
+from fedmethods.drift.networks.mixup import Lesson, train_classifier
 from fedmethods.drift.recipes import Recipe
 from fedmethods.drift.reliability import Reliability
 from fedmethods.drift.rounds import (
@@ -47,15 +47,24 @@ def aggregate(
     # If only distrusted sites answered, the model stays as it was.
     if any(importance):
         weights = average([part.weights for part in contributions.values()], importance)
-    if recipe.mixes:
-        uploads = [
-            (part.rows.features, part.rows.labels)
-            for part in contributions.values()
-            if part.rows is not None and part.rows.labels is not None
-        ]
-        priors = [member.prior for member in present]
-        weights = train_classifier(weights, uploads, trusted_rows, priors, rng)
+    if recipe.mixes or recipe.learns_from_class_means:
+        lessons = (_lesson(members[site], part) for site, part in contributions.items())
+        weights = train_classifier(weights, [lesson for lesson in lessons if lesson], rng)
     return weights, _next_guidance(recipe, guidance, members, contributions, rng)
+
+
+def _lesson(member: Member, part: Contribution) -> Lesson | None:
+    """Return what H learns from a site: its mixed rows, or failing those its class means."""
+    if part.rows is not None and part.rows.labels is not None:
+        features, labels = part.rows.features, part.rows.labels
+        counts = np.ones(len(labels))
+    elif part.summary is not None:
+        labels = np.flatnonzero(part.summary.counts)
+        features, counts = part.summary.causal[labels], part.summary.counts[labels]
+    else:
+        return None
+    importance = member.rows * member.reliability.overall
+    return Lesson(features, labels, counts * importance / max(counts.sum(), 1), member.prior)
 
 
 def _next_guidance(

@@ -5,6 +5,7 @@ replaced, and the others are the row's own.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -61,25 +62,28 @@ def _learn_mask(causal: Floats, anchors: Floats, discriminator: Discriminator) -
     return as_array(logits)
 
 
-def train_classifier(
-    weights: Weights,
-    uploads: Sequence[tuple[Floats, Ints]],
-    importance: Sequence[float],
-    priors: Sequence[Floats],
-    rng: np.random.Generator,
-) -> Weights:
-    """Return `weights` with the classifier H trained further on the sites' mixed rows.
+@dataclass(frozen=True)
+class Lesson:
+    """One site's points for the classifier, the weight of each, and what it adds to its logits."""
 
-    `importance` is each site's weight, and `priors` what it adds to its logits.
-    """
-    sizes = np.array([len(labels) for _, labels in uploads])
-    row_weights = np.repeat(np.asarray(importance) / np.maximum(sizes, 1), sizes)
-    if not row_weights.any():
+    features: Floats
+    labels: Ints
+    weights: Floats
+    prior: Floats
+
+
+def train_classifier(
+    weights: Weights, lessons: Sequence[Lesson], rng: np.random.Generator
+) -> Weights:
+    """Return `weights` with the classifier H trained further on the sites' points."""
+    total = sum(lesson.weights.sum() for lesson in lessons)
+    if not total:
         return weights
-    shares = floats(row_weights / row_weights.sum())
-    features = floats(np.concatenate([features for features, _ in uploads]))
-    labels = integers(np.concatenate([labels for _, labels in uploads]))
-    prior = floats(np.repeat(priors, sizes, axis=0))
+    shares = floats(np.concatenate([lesson.weights for lesson in lessons]) / total)
+    features = floats(np.concatenate([lesson.features for lesson in lessons]))
+    labels = integers(np.concatenate([lesson.labels for lesson in lessons]))
+    sizes = [len(lesson.labels) for lesson in lessons]
+    prior = floats(np.repeat([lesson.prior for lesson in lessons], sizes, axis=0))
     names = ("classifier.weight", "classifier.bias")
     matrix, bias = (floats(weights[name]).requires_grad_() for name in names)
 

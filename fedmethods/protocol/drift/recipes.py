@@ -35,7 +35,7 @@ def recipe_of(settings: Settings) -> Recipe:
             return Recipe(sharing, every_loss, mixed_by("learned-mask"), weighting)
         case "fedcausal-dyn-plus":
             weighting = _weighting(drift, "agreement")
-            # Beside the drift filter, mixup gains too little to be worth sending rows for.
+            # Class means train the global classifier as well as mixed rows do, and reveal less.
             rows = mixed_by("row-mask", default=False)
             return Recipe("all", every_loss, rows, weighting, drift_aware=True)
         case "fedcausal-linear":
