@@ -89,7 +89,7 @@ def test_a_rare_category_is_refused_below_the_cell_minimum(data, frames):
         fedapps.run("iperi-plus", data)
 
 
-@pytest.mark.parametrize("strategy", ["fedgc-plus", "fedgc", "fedcausal-dyn-plus"])
+@pytest.mark.parametrize("strategy", ["fedgc-plus", "fedgc", "fedcausal-dyn"])
 def test_a_deployed_site_refuses_row_level_releases_by_default(data, strategy):
     set_policy(data, "")
 
